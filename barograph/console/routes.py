@@ -34,6 +34,7 @@ _HEADERS = (
     (b"content-security-policy", CONTENT_SECURITY_POLICY),
     (b"x-content-type-options", b"nosniff"),
     (b"referrer-policy", b"same-origin"),
+    (b"permissions-policy", b"geolocation=(self)"),
     # File names carry no version, so browsers must revalidate each file by its ETag.
     (b"cache-control", b"no-cache"),
 )
@@ -57,18 +58,23 @@ def add_console(process: Process, settings: Settings) -> None:
     def setup_file() -> _StaticFile:
         """Builds `setup.json`, which holds the configuration that the GraphQL API does not expose.
 
-        That is the sign-in options, and which kinds of measurement are on/off flags or are summed over time.
-        It is built for each request because the demo's routes are added after the console's.
+        That is the sign-in options, whether weather is fetched, and which kinds of measurement are on/off
+        flags or are summed over time. It is built for each request because the demo's routes are added after
+        the console's.
         """
         # The provider is an OpenID Connect identity provider.
         sign_in_options = {"hasProvider": bool(settings.oidc_client_id), "isDemo": "/demo" in process.routes}
+        weather_sources = {
+            "isLive": settings.live,
+            "fetchesWeather": bool(settings.forecast_providers) or "metar" in settings.providers,
+        }
         measurement_kinds = {
             "flagKinds": [name for name, kind in MEASUREMENT_KINDS.items() if kind.is_flag],
             "summedKinds": [
                 name for name, kind in MEASUREMENT_KINDS.items() if kind.aggregation is Aggregation.SUM
             ],
         }
-        return _make_file(msgspec.json.encode(sign_in_options | measurement_kinds), ".json")
+        return _make_file(msgspec.json.encode(sign_in_options | weather_sources | measurement_kinds), ".json")
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         file = setup_file() if scope["path"] == f"{PREFIX}setup.json" else files.get(scope["path"])

@@ -33,7 +33,9 @@ FIRST_STORM_DELAY = 10 * SECOND
 PAUSE_BETWEEN_STORMS = 90 * SECOND
 
 FORECAST_SOURCE = "Simulated forecast"
-FORECAST_RANGE = 8 * DAY
+FORECAST_RANGE = 16 * DAY
+# The millimetres of snow that one millimetre of water makes.
+SNOW_DEPTH_PER_MM = 10
 
 
 def storm_strength(age: Millis) -> float:
@@ -86,6 +88,8 @@ def simulate_weather(
         if storm > 0.5
         else _condition(cloudiness, rain_mm_per_hour, temperature),
         sensors={
+            "cloudCover": round(100 * min(1.0, max(0.0, 0.6 + cloudiness, 2 * storm))),
+            "visibility": round(30 / (1 + 2 * rain_mm_per_hour), 1),
             "solarRadiation": round(sun * clearness * max(100.0, 34 * climate)),
             "soilMoisture.1": round(32 + 7 * wetness - 2 * warm_period),
             "soilTemperature.1": round(climate + 2 * warm_period + cos(tau * (solar_day - 0.75)), 1),
@@ -160,6 +164,7 @@ def _forecast(location: Location, now: Millis) -> Forecast:
 
 def _forecast_step(location: Location, time: Millis) -> Step:
     expected = simulate_weather(location, time, rain_over=HOUR)
+    sensors = expected.sensors or {}
     return Step(
         time,
         # The step covers the hour that follows `time`.
@@ -173,4 +178,7 @@ def _forecast_step(location: Location, time: Millis) -> Step:
         uv_index=expected.uv_index,
         condition=expected.condition,
         precipitation=expected.precipitation,
+        cloud_cover=sensors["cloudCover"],
+        visibility=sensors["visibility"],
+        snowfall=SNOW_DEPTH_PER_MM * (expected.precipitation or 0) * (expected.condition is Condition.SNOW),
     )

@@ -56,6 +56,15 @@ class BrowserSession:
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
 
+    def search_box(self):
+        return self.page.get_by_role("combobox", name="Search places")
+
+    def search_results(self):
+        return self.page.get_by_role("listbox", name="Places").get_by_role("option")
+
+    def choose_units(self, label):
+        self.page.get_by_label("Units").select_option(label=label)
+
     def toasts(self):
         return self.page.get_by_role("log", name="Notices")
 

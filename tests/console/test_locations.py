@@ -1,6 +1,7 @@
 """Browser tests of the location search and the location page in the console."""
 
 import re
+import shlex
 from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
@@ -10,8 +11,8 @@ from tests.console.browser_session import LONDON, MIAMI, TOKYO
 
 def test_search_as_you_type_finds_a_location_and_its_page_shows_its_weather_and_sources(demo):
     page = demo.open()
-    page.get_by_role("combobox").press_sequentially("sao pau")
-    page.get_by_role("option", name=re.compile("^São Paulo Brazil")).click()
+    demo.search_box().press_sequentially("sao pau")
+    demo.search_results().filter(has_text=re.compile("^São Paulo São Paulo, Brazil")).first.click()
 
     expect(page.get_by_role("heading", level=1)).to_have_text("São Paulo")
     expect(demo.card("Current conditions")).to_contain_text(re.compile(r"\d°C.*\d\shPa"))
@@ -22,7 +23,7 @@ def test_search_as_you_type_finds_a_location_and_its_page_shows_its_weather_and_
     hours = demo.card("Observed and forecast hours")
     for line in (hours.locator(".warm:not(.forecast) .line"), hours.locator(".warm.forecast .line")):
         expect(line).to_have_attribute("d", re.compile(r"^M[\d. ]+(L[\d. ]+){20,}$"))
-    expect(demo.card("Coming days").get_by_role("listitem")).to_have_count(7)
+    expect(demo.card("Coming days").get_by_role("radio")).to_have_count(16)
     expect(demo.card("History")).to_contain_text(re.compile(r"Temperature [\d.]+\s°C to [\d.]+\s°C"))
     expect(demo.card("Sources")).to_contain_text(
         re.compile("Simulated station.*Simulated forecast.*GeoNames")
@@ -42,7 +43,7 @@ def test_a_reading_is_shown_in_the_selected_units_and_in_the_locations_time_zone
     expect(plain.card("Observed and forecast hours")).to_contain_text(re.compile("Mon,? 0?5:00"))
 
     page.clock.set_fixed_time(datetime(2026, 6, 1, tzinfo=UTC))
-    page.get_by_label("°F").check()
+    plain.choose_units("°F, mph")
     expect(current).to_contain_text(re.compile(r"14°F.*like5.0\s°FDew point-4.0\s°F.*30.00\sinHg"))
     expect(current).to_contain_text(re.compile(r"Rain rate1.00\sin/h$"))
     expect(plain.card("Sensors")).to_contain_text(re.compile(r"Dew point 147 days ago -4\s°F"))
@@ -102,7 +103,7 @@ def test_a_list_of_256_sensors_works_by_keyboard_and_the_page_updates_after_dele
 
 def test_the_keyboard_alone_searches_opens_a_location_and_reads_a_chart(demo):
     page = demo.open("feed")
-    search, options, keys = page.get_by_role("combobox"), page.get_by_role("option"), page.keyboard
+    search, options, keys = demo.search_box(), demo.search_results(), page.keyboard
     demo.wait_until_loaded()
     keys.press("Tab")
     expect(demo.button("Skip to content")).to_be_focused()
@@ -134,13 +135,48 @@ def test_a_location_without_weather_shows_empty_states_and_an_unknown_url_shows_
     page = plain.open("place/egll")
     expect(plain.card("Current conditions")).to_contain_text("No weather has been reported here")
     expect(plain.card("History")).to_contain_text("no readings")
-    page.get_by_role("combobox").fill("zzzzqq")
+    expect(plain.card("Air quality")).to_be_hidden()
+    plain.search_box().fill("zzzzqq")
     expect(page.get_by_text("No place matches “zzzzqq”")).to_be_visible()
     for path in ("place/nowhere", "place/%E0%A4%A", "constructor"):
         plain.open("feed")
         expect(page.get_by_role("heading", level=1)).to_have_text("Feed")
         plain.open(path)
         expect(page.get_by_role("heading", level=1)).to_have_text("Not found")
+
+
+def test_a_page_without_a_provider_says_so_and_its_commands_fill_it(plain, tmp_path):
+    page, notice = plain.open("place/geo:-33.87,151.21"), plain.card("Forecast status")
+    expect(notice).to_contain_text("No provider is set up")
+    notice.get_by_text("Or add your own readings").click()
+    serve, add_station, import_file = map(shlex.split, notice.locator("pre").all_inner_texts())
+    assert serve == ["barograph", "serve", "--live"]
+
+    file = tmp_path / "readings.csv"
+    file.write_text(f"time,temperature\n{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ},21\n")
+    plain.server.run(*add_station[1:])
+    plain.server.run(*(file if word == file.name else word for word in import_file[1:]))
+    expect(plain.card("Current conditions")).to_contain_text(re.compile("21°C.*Station my-station"))
+    page.reload()
+    expect(plain.card("Coming days")).to_contain_text("barograph serve --live")
+    expect(notice).to_be_hidden()
+
+
+def test_the_home_page_gives_the_live_command_only_while_the_server_has_no_station(plain):
+    def hide_stations(route):
+        if "query HasStations" not in route.request.post_data:
+            return route.fallback()
+        return route.fulfill(json={"data": {"locationPage": {"nodes": []}}})
+
+    # Other tests add stations to this server, so the browser is told that there are none.
+    plain.page.route("**/graphql", hide_stations)
+    plain.open()
+    expect(plain.card("Welcome")).to_contain_text(re.compile("No weather.*barograph serve --live"))
+
+    plain.page.unroute("**/graphql")
+    plain.add_station("first", TOKYO)
+    plain.page.reload()
+    expect(plain.card("Welcome")).to_contain_text("as it is measured")
 
 
 def test_a_card_that_fails_shows_an_error_and_can_retry_while_the_other_cards_still_load(demo):

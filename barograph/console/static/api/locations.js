@@ -6,7 +6,8 @@ import { subscribeWithRetry } from "./subscriptions.js";
 
 export const LOCATION_FIELDS = "id name kind region country timeZone coordinates { latitude longitude }";
 export const READING_FIELDS = `time temperature humidity pressure windSpeed windGust windDirection uvIndex
-  feelsLike dewPoint rainRate solarRadiation condition source`;
+  feelsLike dewPoint rainRate solarRadiation cloudCover visibility snowfall condition
+  source isDay modelled distanceKm`;
 
 // One query for 100 locations would come close to the gateway's limits on field count and query planning.
 const BATCH_SIZE = 20;
@@ -48,7 +49,7 @@ export async function fetchLocation(operationName, id, fields, options) {
 }
 
 /** Returns whether a reading has at least one measured value. */
-export function hasValues({ time, source, ...values }) {
+export function hasValues({ time, source, isDay, modelled, distanceKm, ...values }) {
   return Object.values(values).some((value) => value !== null);
 }
 

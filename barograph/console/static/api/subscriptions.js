@@ -1,5 +1,6 @@
 // GraphQL subscriptions that reconnect with exponential backoff after a lost connection or a server restart.
 
+import { delay } from "../ui/time.js";
 import { request } from "./graphql.js";
 import { subscribeOnce } from "./socket.js";
 
@@ -31,7 +32,7 @@ export async function subscribeWithRetry({ query, variables, signal, onData, onE
     }
     if (Date.now() - startedAt > MAX_BACKOFF_MS) backoffMs = INITIAL_BACKOFF_MS;
     // Add jitter, so that the clients of a restarted server do not all reconnect at once.
-    await new Promise((resolve) => setTimeout(resolve, backoffMs * (0.5 + Math.random() / 2)));
+    await delay(backoffMs * (0.5 + Math.random() / 2));
     backoffMs = Math.min(2 * backoffMs, MAX_BACKOFF_MS);
   }
 }

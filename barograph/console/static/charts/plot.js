@@ -1,7 +1,7 @@
 // Draws a plot as SVG: a stack of panels that share one time axis.
 //
-// A plot is `{ from, to, zone, now, panels }`. Times are in milliseconds, and `zone` is a time zone. If `now`
-// is given, it is marked and the time after it is shaded.
+// A plot is `{ from, to, zone, now, nights, panels }`. Times are in milliseconds, and `zone` is a time zone. If
+// `now` is given, it is marked. `nights` are optional periods, `{ start, end }`, that are shaded.
 //
 // A panel is `{ title, unit, height, fromZero, series }`. Its value axis spans at least `unit.minRange`, and
 // starts at zero with `fromZero`.
@@ -17,25 +17,31 @@ import { linearScale, timeTicks, valueRange, valueTicks } from "./scales.js";
 export const MARGIN_LEFT = 42;
 export const MARGIN_RIGHT = 6;
 const TITLE_HEIGHT = 36;
+const FIRST_TITLE_WIDTH = 116;
 const AXIS_HEIGHT = 24;
 const TIME_LABEL_WIDTH = 72;
 const VALUE_LABEL_HEIGHT = 24;
 
-export function drawPlot({ from, to, zone, now, panels }, width) {
+export function drawPlot({ from, to, zone, now, nights = [], panels }, width) {
   const x = linearScale([from, to], [MARGIN_LEFT, width - MARGIN_RIGHT]);
   const ticks = timeTicks(from, to, zone, (width - MARGIN_LEFT) / TIME_LABEL_WIDTH);
+  const shades = nights.map(({ start, end }) => [x(Math.max(start, from)), x(Math.min(end, to))]);
   let bottom = 0;
   const panelElements = panels.map((panel) => {
     const top = bottom + TITLE_HEIGHT;
     bottom = top + panel.height;
-    return drawPanel(panel, { x, ticks, now, top, bottom, right: width - MARGIN_RIGHT });
+    return drawPanel(panel, { x, ticks, now, shades, top, bottom, right: width - MARGIN_RIGHT });
   });
   const labels = ticks
     .filter(({ time }) => x(time) < width - TIME_LABEL_WIDTH / 3)
     .map(({ time, label, isMajor }) =>
       svg("text", { class: isMajor ? "time major" : "time", x: x(time), y: bottom + 18 }, label),
     );
-  const nowLabel = now && svg("text", { class: "time major", x: x(now), y: TITLE_HEIGHT - 11 }, "now");
+  // With few past hours, the label would cover the first panel's title.
+  const nowLabel =
+    now &&
+    x(now) > FIRST_TITLE_WIDTH &&
+    svg("text", { class: "time major", x: x(now), y: TITLE_HEIGHT - 11 }, "now");
   const cursor = svg("line", { class: "cursor", y1: TITLE_HEIGHT, y2: bottom, visibility: "hidden" });
   return svg(
     "svg",
@@ -53,7 +59,7 @@ function axisLabel(value, digits) {
   return value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 4 });
 }
 
-function drawPanel({ title, unit, height, fromZero, series }, { x, ticks, now, top, bottom, right }) {
+function drawPanel({ title, unit, height, fromZero, series }, { x, ticks, now, shades, top, bottom, right }) {
   const values = series.flatMap(({ points }) => points.flatMap(({ value, low = value }) => [value, low]));
   const range = valueRange(values, { minRange: unit.minRange, fromZero });
   const y = linearScale(range, [bottom, top]);
@@ -62,7 +68,9 @@ function drawPanel({ title, unit, height, fromZero, series }, { x, ticks, now, t
     svg("line", { class: className, x1: x(time), x2: x(time), y1: top, y2: bottom });
   return [
     svg("text", { class: "title", y: top - 11 }, title, svg("tspan", { dx: 5 }, unit.symbol)),
-    now && svg("rect", { class: "future", x: x(now), y: top, width: right - x(now), height }),
+    shades.map(([start, end]) =>
+      svg("rect", { class: "night", x: start, y: top, width: end - start, height }),
+    ),
     ticks.map(({ time, isMajor }) => verticalLine(time, isMajor ? "grid major" : "grid")),
     yTicks.values.map((value) => [
       svg("line", { class: "grid", x1: MARGIN_LEFT, x2: right, y1: y(value), y2: y(value) }),

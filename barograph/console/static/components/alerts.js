@@ -34,8 +34,19 @@ export function liveAlerts(ids, { signal }, { emptyState, isBrief = false }) {
     });
   }
 
-  watchActiveAlerts({ ids, signal, onChange, onError: (error) => setChildren(element, errorView(error)) });
+  function onError(error) {
+    const view = alertsErrorView(error);
+    // A retry that fails in the same way must not make a screen reader announce the error again.
+    if (view.textContent !== element.textContent) setChildren(element, view);
+  }
+
+  watchActiveAlerts({ ids, signal, onChange, onError });
   return element;
+}
+
+/** An empty list of alerts would be read as calm weather, so a failure says that it is not known. */
+export function alertsErrorView(error) {
+  return errorView(error, null, "Alerts could not be checked, so a warning may be in force.");
 }
 
 function alertItem(alert, { isBrief, showLocation }) {

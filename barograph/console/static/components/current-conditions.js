@@ -1,45 +1,62 @@
 // Shows a location's latest weather reading, and updates it live.
 
 import { fetchLocation, hasValues, READING_FIELDS, watchConditions } from "../api/locations.js";
+import { daylightText } from "../ui/daylight.js";
 import { h, setChildren } from "../ui/dom.js";
 import { conditionIcon } from "../ui/icons.js";
 import { compassPoint, formatEnum } from "../ui/labels.js";
-import { badge } from "../ui/layout.js";
-import { asyncView, emptyMessage } from "../ui/states.js";
+import { badge, statList } from "../ui/layout.js";
+import { asyncView, emptyMessage, loadingIndicator } from "../ui/states.js";
 import { HOUR, MINUTE, runEvery, SECOND, timeAgo } from "../ui/time.js";
-import { formatDegrees, formatMeasurement, formatNumber } from "../ui/units.js";
+import {
+  formatDegrees,
+  formatDistance,
+  formatMeasurement,
+  formatNumber,
+  PERCENT,
+  UV_INDEX,
+} from "../ui/units.js";
 
-const FIELDS = `current(units: $units) { ${READING_FIELDS} } today(units: $units) { high low }`;
+const FIELDS = `current(units: $units) { ${READING_FIELDS} } today(units: $units) { high low sunrise sunset }`;
+const AIRPORT_SOURCE = "NOAA METAR";
 const STALE_AFTER = 2 * HOUR;
 // After a reading is deleted, the server recomputes the day's high and low slightly later than the current
 // conditions, so the reload waits this long.
 const RECOMPUTE_DELAY = 5 * SECOND;
 const DEFAULT_STATS = ["Feels like", "Dew point", "Pressure", "Wind", "Gusts", "Humidity", "UV index"];
 
-/** `units` is the user's unit system, and `signal` aborts when the component is removed. */
-export function currentConditions(location, { units, signal }) {
+/**
+ * `forecastStatus` comes from `watchForecastStatus`. `units` is the user's unit system, and `signal` aborts
+ * when the component is removed. `onNewSource` is called when a live update is from another source.
+ */
+export function currentConditions(location, forecastStatus, { units, signal }, onNewSource) {
+  const options = { variables: { units: units.name }, signal };
   const view = asyncView({
     signal,
     refreshMs: 10 * MINUTE,
-    load: () => fetchLocation("Current", location.id, FIELDS, { variables: { units: units.name }, signal }),
-    render({ current, today }, renderSignal) {
+    load: () => Promise.all([forecastStatus.get(), fetchLocation("Current", location.id, FIELDS, options)]),
+    render([status, { current, today }], renderSignal) {
       const element = h("div", { class: "current" });
+      const emptyState = () =>
+        status === "PENDING" ? loadingIndicator() : emptyMessage("No weather has been reported here.");
       const show = () =>
         setChildren(
           element,
-          current && hasValues(current) ? content(current, today, location, units) : noReadingsMessage(),
+          current && hasValues(current) ? content(current, today, location, units) : emptyState(),
         );
       let previous = null;
       runEvery(MINUTE, renderSignal, show);
       watchConditions(location.id, { units, signal: renderSignal }, (reading) => {
         if (previous && suggestsDeletion(reading, previous))
           setTimeout(() => renderSignal.aborted || view.reload(), RECOMPUTE_DELAY);
+        if (reading.source !== current?.source) onNewSource();
         current = previous = reading;
         show();
       });
       return element;
     },
   });
+  forecastStatus.onChange(view.reload);
   return view;
 }
 
@@ -54,15 +71,22 @@ export function isStale({ time }) {
   return Date.now() - Date.parse(time) > STALE_AFTER;
 }
 
-function noReadingsMessage() {
-  return emptyMessage(
-    "No weather has been reported here. A station nearby, or a provider, would fill this in.",
-  );
+/** Says where a reading is from, such as "Airport report, 12 km away". */
+function origin(reading, units) {
+  const { source, modelled, distanceKm } = reading;
+  if (modelled) return isStale(reading) ? "Estimated by a weather model" : "Estimated from the forecast";
+  // A provider's name contains a space, and a station's code never does.
+  const name =
+    source === AIRPORT_SOURCE ? "Airport report" : source.includes(" ") ? source : `Station ${source}`;
+  return distanceKm ? `${name}, ${formatDistance(distanceKm, units)} away` : name;
 }
 
 function content(reading, today, location, units) {
   const temperature = reading.temperature === null ? "–" : formatNumber(reading.temperature);
   const optionalStats = [
+    reading.cloudCover !== null && "Cloud cover",
+    reading.visibility !== null && "Visibility",
+    reading.snowfall > 0 && "Snow",
     reading.rainRate !== null && "Rain rate",
     reading.solarRadiation !== null && "Solar radiation",
   ];
@@ -71,10 +95,11 @@ function content(reading, today, location, units) {
     {},
     reading.condition && h("p", { class: "sky" }, formatEnum(reading.condition)),
     today?.high != null && h("p", {}, `High ${formatDegrees(today.high)} · Low ${formatDegrees(today.low)}`),
+    today && h("p", {}, daylightText(today, location.timeZone, reading.isDay)),
     h(
       "small",
       {},
-      `${reading.source}, ${timeAgo(reading.time)} `,
+      `${origin(reading, units)} · ${timeAgo(reading.time)} `,
       isStale(reading) && badge("Out of date", "moderate"), // Coloured like an alert of moderate severity.
     ),
   );
@@ -82,7 +107,7 @@ function content(reading, today, location, units) {
     h(
       "div",
       { class: "headline" },
-      reading.condition && conditionIcon(reading, location.coordinates),
+      reading.condition && conditionIcon(reading),
       h("p", { class: "degrees" }, temperature, h("span", {}, units.temperature.symbol)),
       summary,
     ),
@@ -100,11 +125,13 @@ export function readingStats(reading, units, names) {
     Pressure: formatMeasurement(reading.pressure, units.pressure),
     Wind: formatMeasurement(reading.windSpeed, units.speed) + windDirection,
     Gusts: formatMeasurement(reading.windGust, units.speed),
-    Humidity: formatMeasurement(reading.humidity, { symbol: "%", digits: 0 }),
-    "UV index": formatMeasurement(reading.uvIndex, { symbol: "", digits: 0 }),
+    Humidity: formatMeasurement(reading.humidity, PERCENT),
+    "UV index": formatMeasurement(reading.uvIndex, UV_INDEX),
+    "Cloud cover": formatMeasurement(reading.cloudCover, PERCENT),
+    Visibility: formatMeasurement(reading.visibility, units.distance),
+    Snow: formatMeasurement(reading.snowfall, units.snow),
     "Rain rate": formatMeasurement(reading.rainRate, units.rainRate),
     "Solar radiation": formatMeasurement(reading.solarRadiation, { symbol: "W/m²", digits: 0 }),
   };
-  const stat = (name) => h("div", {}, h("dt", {}, name), h("dd", {}, values[name]));
-  return h("dl", { class: "stats" }, names.map(stat));
+  return statList(names.map((name) => [name, values[name]]));
 }

@@ -1,35 +1,41 @@
-// The header of every page: search, navigation, the unit switch, the account button, and a banner that shows
+// The header of every page: search, navigation, the unit menu, the account button, and a banner that shows
 // while live updates are interrupted.
 
 import { signInToDemo } from "../api/demo.js";
 import { connectionEvents } from "../api/subscriptions.js";
-import { asyncButton, segmentedControl } from "../ui/controls.js";
+import { asyncButton } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { displayName } from "../ui/labels.js";
+import { UNIT_SYSTEMS } from "../ui/units.js";
 import { searchBox } from "./search.js";
 
 export function header(app, onUnitsChange) {
   const focusContent = () => document.querySelector("main").focus();
-  const unitSwitch = segmentedControl({
-    name: "units",
-    label: "Units",
-    options: { METRIC: "°C", IMPERIAL: "°F" },
-    selected: app.units.name,
-    onChange: onUnitsChange,
-  });
   const bar = h(
     "div",
     { class: "bar" },
-    h("a", { class: "brand", href: "#/" }, h("img", { src: "console/icon.svg", alt: "" }), "Barograph"),
+    h(
+      "a",
+      { class: "brand", href: "#/" },
+      h("img", { src: "console/icon.svg", alt: "" }),
+      h("span", {}, "Barograph"),
+    ),
     searchBox(app),
     navigation(app),
-    h("div", { class: "user-controls" }, unitSwitch, accountButton(app)),
+    h("div", { class: "user-controls" }, unitMenu(app, onUnitsChange), accountButton(app)),
   );
   return [
     h("button", { class: "skip", onclick: focusContent }, "Skip to content"),
     bar,
     connectionBanner(app),
   ];
+}
+
+function unitMenu({ units }, onChange) {
+  const option = ({ name, temperature, speed }) =>
+    h("option", { value: name, selected: name === units.name }, `${temperature.symbol}, ${speed.symbol}`);
+  const onchange = ({ target }) => onChange(target.value);
+  return h("select", { id: "units", "aria-label": "Units", onchange }, UNIT_SYSTEMS.map(option));
 }
 
 /** An operator is an administrator of the installation. */

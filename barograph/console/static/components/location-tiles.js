@@ -9,16 +9,17 @@ import {
   READING_FIELDS,
   watchConditions,
 } from "../api/locations.js";
+import { addNearestTowns } from "../api/points.js";
 import { toPoints } from "../charts/marks.js";
 import { sparkline } from "../charts/sparkline.js";
 import { h, setChildren } from "../ui/dom.js";
 import { conditionIcon } from "../ui/icons.js";
-import { formatEnum } from "../ui/labels.js";
+import { formatEnum, locationTitle } from "../ui/labels.js";
 import { badge, locationHref } from "../ui/layout.js";
 import { asyncView } from "../ui/states.js";
 import { DAY, formatTime, MINUTE, recentRange, runEvery, SECOND, TIME_FORMAT, timeAgo } from "../ui/time.js";
 import { formatDegrees } from "../ui/units.js";
-import { alertTitle } from "./alerts.js";
+import { alertsErrorView, alertTitle } from "./alerts.js";
 import { isStale } from "./current-conditions.js";
 
 const FIELDS = `${LOCATION_FIELDS} current(units: $units) { ${READING_FIELDS} }
@@ -33,7 +34,9 @@ export function locationTiles(fetchIds, { units, signal }, emptyState) {
       const timeRange = recentRange(DAY);
       // With `partial`, the tiles are shown even if some fields fail.
       const options = { variables: { ...timeRange, units: units.name }, signal, partial: true };
-      return { timeRange, locations: await fetchLocations("Tiles", await fetchIds(), FIELDS, options) };
+      const locations = await fetchLocations("Tiles", await fetchIds(), FIELDS, options);
+      await addNearestTowns(locations, signal);
+      return { timeRange, locations };
     },
     render({ timeRange, locations }, renderSignal) {
       if (locations.length === 0) return emptyState;
@@ -43,11 +46,16 @@ export function locationTiles(fetchIds, { units, signal }, emptyState) {
           tile(location, timeRange, { units, signal: renderSignal }),
         ]),
       );
+      const alertsFailure = h("div", { class: "more" });
       // The active alerts arrive most severe first.
-      const onChange = (alerts) =>
+      function onChange(alerts) {
+        setChildren(alertsFailure);
         tiles.forEach((element, id) => element.showAlert(alerts.find(({ location }) => location?.id === id)));
-      watchActiveAlerts({ ids: [...tiles.keys()], signal: renderSignal, onChange });
-      return h("div", { class: "tiles" }, [...tiles.values()]);
+      }
+      const onError = (error) =>
+        alertsFailure.firstChild || setChildren(alertsFailure, alertsErrorView(error));
+      watchActiveAlerts({ ids: [...tiles.keys()], signal: renderSignal, onChange, onError });
+      return [h("div", { class: "tiles" }, [...tiles.values()]), alertsFailure];
     },
   });
 }
@@ -73,7 +81,7 @@ function tile(location, timeRange, { units, signal }) {
   const element = h(
     "a",
     { class: "tile", href: locationHref(location) },
-    h("span", { class: "space-between" }, h("strong", {}, location.name), clock),
+    h("span", { class: "space-between" }, h("strong", {}, locationTitle(location)), clock),
     temperature,
     h("span", { class: "space-between status" }, condition, alertBadge),
     sparkline(toPoints(location.series ?? [], "temperature"), sparklineOptions),
@@ -83,7 +91,7 @@ function tile(location, timeRange, { units, signal }) {
     setChildren(
       temperature,
       formatDegrees(reading?.temperature),
-      reading?.condition && conditionIcon(reading, location.coordinates),
+      reading?.condition && conditionIcon(reading),
     );
     setChildren(condition, caption(reading));
   }

@@ -3,36 +3,70 @@
 import { fetchLocation } from "../api/locations.js";
 import { chart } from "../charts/chart.js";
 import { area, bars, line, toPoints } from "../charts/marks.js";
-import { asyncView, emptyMessage } from "../ui/states.js";
+import { h } from "../ui/dom.js";
+import { card } from "../ui/layout.js";
+import { asyncView, loadingIndicator } from "../ui/states.js";
 import { DAY, HOUR, MINUTE, recentRange, WEEKDAY_TIME_FORMAT } from "../ui/time.js";
+import { PERCENT } from "../ui/units.js";
 
-const POINT_FIELDS = "time temperature pressure windSpeed windGust precipitation periodStart periodEnd";
+const POINT_FIELDS = `time temperature feelsLike pressure windSpeed windGust cloudCover precipitation snowfall
+  periodStart periodEnd isDay modelled`;
 const FIELDS = `series(from: $from, to: $to, units: $units) { ${POINT_FIELDS} }
   hourly(hours: 48, units: $units) { ${POINT_FIELDS} }`;
 
-export function meteogram(location, { units, signal }) {
-  const variables = () => ({ ...recentRange(DAY), units: units.name });
-  return asyncView({
-    signal,
-    refreshMs: MINUTE,
-    load: () => fetchLocation("Meteogram", location.id, FIELDS, { variables: variables(), signal }),
-    render({ series: observed, hourly }, renderSignal) {
-      const lastObserved = observed.length > 0 ? Date.parse(observed.at(-1).time) : -Infinity;
-      const forecast = hourly.filter(({ time }) => Date.parse(time) > lastObserved);
-      if (observed.length + forecast.length === 0)
-        return emptyMessage("There are no recent hours and no forecast here.");
-      const now = Date.now();
-      const times = [...observed, ...forecast].map(({ time }) => Date.parse(time));
-      const label = `Observed and forecast hours in ${location.name}`;
-      return chart({ label, timeStyle: WEEKDAY_TIME_FORMAT, signal: renderSignal }).draw({
-        from: Math.min(times[0], now - HOUR),
-        to: Math.max(times.at(-1), now) + HOUR,
-        now,
-        zone: location.timeZone,
-        panels: buildPanels(observed, forecast, units),
-      });
-    },
+/** `forecastStatus` comes from `watchForecastStatus`. */
+export function meteogramCard(location, forecastStatus, { units, signal }) {
+  let pause = MINUTE;
+
+  function load() {
+    const options = { variables: { ...recentRange(DAY), units: units.name }, signal };
+    return Promise.all([forecastStatus.get(), fetchLocation("Meteogram", location.id, FIELDS, options)]);
+  }
+
+  function render([status, { series: observed, hourly }], renderSignal) {
+    // Without a fresh forecast, each query may cause another fetch, which counts towards the visitor's quota.
+    pause = ["OVER_QUOTA", "PROVIDER_FAILING"].includes(status) ? 10 * MINUTE : MINUTE;
+    const lastObserved = observed.length > 0 ? Date.parse(observed.at(-1).time) : -Infinity;
+    const forecast = hourly.filter(({ time }) => Date.parse(time) > lastObserved);
+    const hours = [...observed, ...forecast];
+    // The rest of the page says why there is no weather, so an empty card would add nothing.
+    element.hidden = hours.length === 0 && status !== "PENDING";
+    if (hours.length === 0) return status === "PENDING" && loadingIndicator();
+    const now = Date.now();
+    const label = `Observed and forecast hours in ${location.name}`;
+    const figure = chart({ label, timeStyle: WEEKDAY_TIME_FORMAT, signal: renderSignal }).draw({
+      // The first hour's precipitation may be for the period before it.
+      from: Math.min(Date.parse(hours[0].periodStart ?? hours[0].time), now - HOUR),
+      to: Math.max(Date.parse(hours.at(-1).time), now) + HOUR,
+      now,
+      nights: nightsAmong(hours),
+      zone: location.timeZone,
+      panels: buildPanels(observed, forecast, units),
+    });
+    const notes = [
+      forecast.length > 0 && "Dashed lines are the forecast.",
+      hours.some(({ isDay }) => isDay === false) && "Nights are shaded.",
+      observed.some(({ modelled }) => modelled) && "Some past hours are modelled, not measured.",
+    ];
+    return [figure, h("small", { class: "chart-note" }, notes.filter(Boolean).join(" "))];
+  }
+
+  const view = asyncView({ signal, refreshMs: () => pause, load, render });
+  const element = card("Observed and forecast hours", view);
+  forecastStatus.onChange(view.reload);
+  return element;
+}
+
+/** Returns the runs of dark hours. Each hour stands for the 30 minutes on either side of its time. */
+function nightsAmong(hours) {
+  const nights = [];
+  hours.forEach(({ time, isDay }, index) => {
+    if (isDay !== false) return;
+    const [start, end] = [Date.parse(time) - HOUR / 2, Date.parse(time) + HOUR / 2];
+    if (hours[index - 1]?.isDay === false && start - nights.at(-1).end < 6 * HOUR) nights.at(-1).end = end;
+    else nights.push({ start, end });
   });
+  return nights;
 }
 
 function buildPanels(observed, forecast, units) {
@@ -68,7 +102,10 @@ function buildPanels(observed, forecast, units) {
       title: "Temperature",
       unit: units.temperature,
       height: 116,
-      series: seriesPair("Temperature", "temperature", area, "warm"),
+      series: [
+        ...seriesPair("Temperature", "temperature", area, "warm"),
+        ...seriesPair("Feels like", "feelsLike", line, "feels-like"),
+      ],
     },
     {
       title: "Precipitation",
@@ -77,6 +114,20 @@ function buildPanels(observed, forecast, units) {
       fromZero: true,
       series: seriesPair("Precipitation", "precipitation", bars, "rain"),
     },
+    [...observed, ...forecast].some(({ snowfall }) => snowfall > 0) && {
+      title: "Snow",
+      unit: units.snow,
+      height: 40,
+      fromZero: true,
+      series: seriesPair("Snow", "snowfall", bars, "rain"),
+    },
+    {
+      title: "Cloud cover",
+      unit: PERCENT,
+      height: 40,
+      fromZero: true,
+      series: seriesPair("Cloud cover", "cloudCover", area, "cloud-cover"),
+    },
     { title: "Wind", unit: units.speed, height: 60, fromZero: true, series: wind },
     {
       title: "Pressure",
@@ -84,7 +135,7 @@ function buildPanels(observed, forecast, units) {
       height: 60,
       series: seriesPair("Pressure", "pressure", line, "pressure"),
     },
-  ];
+  ].filter(Boolean);
 }
 
 /**

@@ -143,7 +143,8 @@ const CREATE_POST = `mutation CreatePost($text: String!, $locationId: ID) {
 const MAX_POST_LENGTH = 500;
 
 export function postComposer({ location, onPosted }) {
-  const placeholder = `What is the weather doing${location ? ` in ${location.name}` : ""}? Add #tags.`;
+  const where = !location ? "" : location.kind === "POINT" ? " here" : ` in ${location.name}`;
+  const placeholder = `What is the weather doing${where}? Add #tags.`;
   const textarea = h("textarea", {
     rows: 2,
     required: true,
@@ -178,6 +179,8 @@ export function postComposer({ location, onPosted }) {
       onsubmit: asyncHandler(submit, (error) => (errorMessage.textContent = error.message)),
     },
     textarea,
+    location?.kind === "POINT" &&
+      h("small", {}, "Anyone can read your report, and see this point’s coordinates."),
     errorMessage,
     h("div", { class: "space-between" }, counter, h("button", { class: "primary" }, "Post")),
   );

@@ -2,12 +2,17 @@
 // input while the arrow keys move through the options.
 
 import { request } from "../api/graphql.js";
+import { parseCoordinates, pointAt } from "../api/points.js";
 import { h, setChildren } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { locationSubtitle } from "../ui/labels.js";
 import { locationHref } from "../ui/layout.js";
+import { delay } from "../ui/time.js";
 import { formatDegrees } from "../ui/units.js";
+import { myLocationButton } from "./my-location.js";
 
+// In a search for several matches, `current` only reads what the server already has. Fields such as `forecast`
+// and `alerts` would make it call a provider for every keystroke.
 const SEARCH_QUERY = `query Search($text: String!, $units: Units!) {
   locations(search: $text, first: 8) { id name kind region country current(units: $units) { temperature } }
 }`;
@@ -18,7 +23,7 @@ export function searchBox({ units, signal }) {
   const input = h("input", {
     id: "search",
     role: "combobox",
-    placeholder: "Search towns and airports",
+    placeholder: "Town, airport or coordinates",
     maxlength: MAX_LENGTH,
     autocomplete: "off",
     spellcheck: "false",
@@ -67,15 +72,24 @@ export function searchBox({ units, signal }) {
     window.location.hash = locationHref(location);
   }
 
+  function offerPoint(coordinates) {
+    if (Math.abs(coordinates.latitude) > 90)
+      showResults([], "The latitude comes first, and is from −90 to 90.");
+    else if (Math.abs(coordinates.longitude) > 180) showResults([], "A longitude is from −180 to 180.");
+    else showResults([pointAt(coordinates)], "1 found");
+  }
+
   async function runSearch() {
     const text = input.value.trim();
     if (!text) return close();
     // Abort the previous search, so that its late response cannot overwrite newer results.
     searchController.abort();
+    const coordinates = parseCoordinates(text);
+    if (coordinates) return offerPoint(coordinates);
     // With `partial`, errors in some fields are ignored, so results still show without their temperatures.
     const options = { signal: (searchController = new AbortController()).signal, partial: true };
     if (results.length === 0) showResults([], "Searching…");
-    await new Promise((resolve) => setTimeout(resolve, DEBOUNCE_MS));
+    await delay(DEBOUNCE_MS);
     try {
       const { locations } = await request(SEARCH_QUERY, { text, units: units.name }, options);
       showResults(
@@ -115,7 +129,8 @@ export function searchBox({ units, signal }) {
   input.onblur = close;
   input.onkeydown = onKey;
   addEventListener("keydown", onSlash, { signal });
-  return h("div", { class: "search", role: "search" }, icon("search"), input, popup);
+  const myLocation = myLocationButton({ isCompact: true });
+  return h("div", { class: "search", role: "search" }, icon("search"), input, myLocation, popup);
 }
 
 function resultOption(location, index, onclick) {

@@ -4,25 +4,33 @@
 import { fetchLocation } from "../api/locations.js";
 import { h } from "../ui/dom.js";
 import { stationName } from "../ui/labels.js";
-import { asyncView } from "../ui/states.js";
+import { asyncView, emptyMessage } from "../ui/states.js";
+import { formatDistance } from "../ui/units.js";
 
-const FIELDS = "attributions stations { code name revoked } hourly(hours: 1) { source }";
+const FIELDS = "attributions stations { code name revoked } hourly(hours: 1) { source distanceKm }";
 const PLACE_NAME_CREDITS = {
   PLACE: "Place names from GeoNames (https://www.geonames.org/), CC BY 4.0",
   AIRPORT: "Airport names from the airportsdata package, MIT licence",
 };
 
-export function sourceList(location, { signal }) {
-  return asyncView({
+/** `forecastStatus` comes from `watchForecastStatus`. The result has a `reload()` method. */
+export function sourceList(location, forecastStatus, { units, signal }) {
+  const view = asyncView({
     signal,
     load: () => fetchLocation("Sources", location.id, FIELDS, { signal }),
     render({ attributions, stations, hourly }) {
       const activeStations = stations.filter(({ revoked }) => !revoked);
       const credits = [
         ...activeStations.map((station) => `Readings: ${stationName(station)}`),
-        ...hourly.map(({ source }) => `Forecast: ${source}`),
-        ...[...attributions, PLACE_NAME_CREDITS[location.kind]].filter(Boolean).map(linkify),
+        ...hourly.map(
+          ({ source, distanceKm }) =>
+            `Forecast: ${source}${distanceKm ? `, made for a place ${formatDistance(distanceKm, units)} away` : ""}`,
+        ),
+        ...[...attributions, PLACE_NAME_CREDITS[(location.town ?? location).kind]]
+          .filter(Boolean)
+          .map(linkify),
       ];
+      if (credits.length === 0) return emptyMessage("There is no data to credit yet.");
       return h(
         "ul",
         { class: "sources" },
@@ -30,6 +38,8 @@ export function sourceList(location, { signal }) {
       );
     },
   });
+  forecastStatus.onChange(view.reload);
+  return view;
 }
 
 /**

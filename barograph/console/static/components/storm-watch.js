@@ -7,7 +7,7 @@ import { asyncButton } from "../ui/controls.js";
 import { h, setChildren } from "../ui/dom.js";
 import { badge, locationLink } from "../ui/layout.js";
 import { asyncView } from "../ui/states.js";
-import { MINUTE, runEvery, SECOND } from "../ui/time.js";
+import { delay, MINUTE, runEvery, SECOND } from "../ui/time.js";
 import { liveAlerts } from "./alerts.js";
 import { readingStats } from "./current-conditions.js";
 import { liveChart } from "./live-chart.js";
@@ -52,7 +52,7 @@ async function fetchFeaturedStorm(signal) {
     storms.sort((a, b) => Date.parse(a.startsAt) - Date.parse(b.startsAt));
     const storm = storms.findLast(({ startsAt }) => Date.parse(startsAt) <= Date.now()) ?? storms[0];
     if (storm) return storm;
-    await new Promise((resolve) => setTimeout(resolve, SECOND));
+    await delay(SECOND);
   }
 }
 

@@ -3,10 +3,11 @@
 import { h } from "../ui/dom.js";
 import { page } from "../ui/layout.js";
 
-export function notFoundPage() {
-  return page("Not found", [
-    "There is nothing at this address. Search above, or ",
-    h("a", { href: "#/" }, "start again"),
-    ".",
-  ]);
+/** `problem` is the server's explanation, if it gave one. */
+export function notFoundPage({ problem }) {
+  return page(
+    "Not found",
+    ["There is nothing at this address. Search above, or ", h("a", { href: "#/" }, "start again"), "."],
+    problem && h("p", {}, problem),
+  );
 }

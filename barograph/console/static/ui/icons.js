@@ -2,7 +2,6 @@
 // gives its meaning.
 
 import { svg } from "./dom.js";
-import { DAY } from "./time.js";
 
 const SUN_RAYS =
   "M12 2.5v2M12 19.5v2M2.5 12h2M19.5 12h2M5.3 5.3l1.4 1.4M17.3 17.3l1.4 1.4M5.3 18.7l1.4-1.4M17.3 6.7l1.4-1.4";
@@ -37,6 +36,13 @@ const ICONS = {
       "M12 20C6 16 3.5 12.7 3.5 9.3A4.4 4.4 0 0 1 12 7.7a4.4 4.4 0 0 1 8.5 1.6c0 3.4-2.5 6.7-8.5 10.7z",
     ],
   ],
+  locate: [
+    [
+      "",
+      "M12 5.5a6.5 6.5 0 1 0 0 13 6.5 6.5 0 0 0 0-13zM12 2v3.5M12 18.5V22M2 12h3.5M18.5 12H22M12 11a1 1 0 1 0 0 2 1 1 0 0 0 0-2z",
+    ],
+  ],
+  clock: [["", "M12 3.5a8.5 8.5 0 1 0 0 17 8.5 8.5 0 0 0 0-17zM12 7.5V12l3 2"]],
   warning: [["", "M12 4l9 16H3zM12 10v4.5M12 17.2v.1"]],
 };
 
@@ -49,19 +55,7 @@ export function icon(name) {
  * Returns the icon for a reading's weather condition, in its night variant if it has one and the sun was
  * down.
  */
-export function conditionIcon({ condition, time }, coordinates) {
+export function conditionIcon({ condition, isDay }) {
   const nightName = `${condition}_NIGHT`;
-  return icon(nightName in ICONS && isNight(Date.parse(time), coordinates) ? nightName : condition);
-}
-
-/**
- * Estimates whether the sun is below the horizon. The error is up to about 20 minutes, which is good enough
- * for choosing an icon.
- */
-function isNight(time, { latitude, longitude }) {
-  const fullCircle = 2 * Math.PI;
-  // The Earth's axis tilts by 0.409 radians, and the December solstice is 10 days before the year begins.
-  const declination = -0.409 * Math.cos((fullCircle * (time / DAY + 10)) / 365.24);
-  const hourAngle = fullCircle * (time / DAY + longitude / 360 - 0.5);
-  return Math.tan((fullCircle * latitude) / 360) * Math.tan(declination) + Math.cos(hourAngle) < 0;
+  return icon(isDay === false && nightName in ICONS ? nightName : condition);
 }

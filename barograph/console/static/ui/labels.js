@@ -2,15 +2,37 @@
 
 const COUNTRY_NAMES = new Intl.DisplayNames("en", { type: "region" });
 const COMPASS_POINTS = ["N", "NE", "E", "SE", "S", "SW", "W", "NW"];
+const EARTH_RADIUS_KM = 6371;
 
 /** Turns PARTLY_CLOUDY into "Partly cloudy". It uses no lookup table, so new enum values work too. */
 export function formatEnum(code) {
   return code[0] + code.slice(1).toLowerCase().replaceAll("_", " ");
 }
 
-export function locationSubtitle({ id, kind, region, country }) {
-  const prefix = { AIRPORT: `Airport ${id}`, SITE: "Station site" }[kind];
+/** A point's own name is its coordinates, so it is named after its `town` if `addNearestTowns` found one. */
+export function locationTitle({ name, town }) {
+  return town ? `Near ${[town.name, town.region].filter(Boolean).join(", ")}` : name;
+}
+
+export function locationSubtitle({ id, kind, name, region, country, town }) {
+  if (town) return name;
+  const prefix = { AIRPORT: `Airport ${id}`, SITE: "Station site", POINT: "Point" }[kind];
   return [prefix, region, country && COUNTRY_NAMES.of(country)].filter(Boolean).join(", ");
+}
+
+/** Returns the great-circle distance in km, and the compass point in which `to` lies as seen from `from`. */
+export function distanceAndDirection(from, to) {
+  const { sin, cos, atan2, hypot, PI } = Math;
+  const [start, end, across] = [from.latitude, to.latitude, to.longitude - from.longitude].map(
+    (degrees) => (degrees * PI) / 180,
+  );
+  const east = cos(end) * sin(across);
+  const north = cos(start) * sin(end) - sin(start) * cos(end) * cos(across);
+  const up = sin(start) * sin(end) + cos(start) * cos(end) * cos(across);
+  return [
+    EARTH_RADIUS_KM * atan2(hypot(east, north), up),
+    compassPoint(360 + (atan2(east, north) * 180) / PI),
+  ];
 }
 
 export function compassPoint(degrees) {

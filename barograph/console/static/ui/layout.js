@@ -1,4 +1,5 @@
-// Layout primitives that all pages share: headings, cards, columns, tables, badges and links.
+// Layout primitives that all pages share: headings, cards, columns, tables, badges, commands and
+// links.
 
 import { h } from "./dom.js";
 
@@ -47,8 +48,23 @@ export function badge(text, tone = "") {
   return h("span", { class: `badge ${tone}` }, text);
 }
 
+/** Lists labelled values, given as `[label, value]`. An entry that is false is left out. */
+export function statList(entries) {
+  const stat = ([label, value]) => h("div", {}, h("dt", {}, label), h("dd", {}, value));
+  return h("dl", { class: "stats" }, entries.filter(Boolean).map(stat));
+}
+
+/** Shows a shell command, with each word quoted if a POSIX shell needs that. */
+export function command(...words) {
+  const quote = (word) => (/^[\w.,:/-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+  // Each word is an element, so that a narrow screen breaks the line between words and not at a hyphen.
+  const spans = words.map((word, index) => [index > 0 && " ", h("span", {}, quote(word))]);
+  return h("pre", { class: "command" }, spans);
+}
+
 export function locationHref({ id }) {
-  return `#/place/${encodeURIComponent(id)}`;
+  // A URL's fragment may hold the colon and comma of a point's id, which is easier to read with them.
+  return `#/place/${encodeURIComponent(id).replaceAll("%3A", ":").replaceAll("%2C", ",")}`;
 }
 
 export function locationLink(location) {

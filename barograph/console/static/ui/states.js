@@ -2,6 +2,7 @@
 // it.
 
 import { h, setChildren } from "./dom.js";
+import { delay } from "./time.js";
 
 export function loadingIndicator() {
   return h("div", { class: "loading", role: "status" }, h("span", { class: "visually-hidden" }, "Loading…"));
@@ -11,11 +12,11 @@ export function emptyMessage(...content) {
   return h("p", { class: "empty" }, content);
 }
 
-export function errorView(error, retry) {
+export function errorView(error, retry, title = "This could not be loaded.") {
   return h(
     "div",
     { class: "failed", role: "alert" },
-    h("p", {}, h("strong", {}, "This could not be loaded. "), error.message),
+    h("p", {}, h("strong", {}, title), " ", error.message),
     retry && h("button", { onclick: retry }, "Try again"),
   );
 }
@@ -24,8 +25,9 @@ export function errorView(error, retry) {
  * Creates an element that shows a loading indicator, and then `render(await load(), renderSignal)` or an
  * error. `renderSignal` aborts when the rendered content is replaced, or when `signal` aborts.
  *
- * The element loads again when its `reload()` method is called, and every `refreshMs` if that is set. A
- * periodic refresh is skipped while the tab is hidden, or if it would take away the keyboard focus.
+ * The element loads again when its `reload()` method is called, and every `refreshMs` if that is set. That
+ * may be a function that returns the next pause. A periodic refresh is skipped while the tab is hidden, or if
+ * it would take away the keyboard focus.
  */
 export function asyncView({ signal, load, render, refreshMs }) {
   const element = h("div", { class: "async-view", tabindex: -1 }, loadingIndicator());
@@ -59,7 +61,7 @@ export function asyncView({ signal, load, render, refreshMs }) {
   async function loadAndPoll() {
     await element.reload();
     while (refreshMs && !signal.aborted) {
-      await new Promise((resolve) => setTimeout(resolve, refreshMs));
+      await delay(typeof refreshMs === "function" ? refreshMs() : refreshMs);
       const hasKeyboardFocus = element.querySelector(":focus-visible");
       if (!signal.aborted && !document.hidden && !hasKeyboardFocus) await element.reload();
     }

@@ -44,6 +44,10 @@ export function timeAgo(time) {
   return unit ? new Intl.RelativeTimeFormat("en").format(-Math.floor(age / length), unit) : "just now";
 }
 
+export function delay(ms) {
+  return new Promise((resolve) => setTimeout(resolve, ms));
+}
+
 /** Calls `tick` now, and again at each interval until `signal` aborts. */
 export function runEvery(ms, signal, tick) {
   if (signal.aborted) return;

@@ -1,32 +1,46 @@
-// The metric and imperial unit systems, and number formatting. The API converts the values, so this module
-// only holds each unit's symbol and precision.
+// The unit systems, and number formatting. The API converts the values, so this module mostly holds each
+// unit's symbol and precision.
 
 const STORAGE_KEY = "barograph.units";
 const NUMBER_STYLE = { useGrouping: "min2", signDisplay: "negative" };
+const KM_PER_MILE = 1.609344;
 
 // `minRange` is the smallest range that a chart's axis covers, so that small changes do not look dramatic.
-const UNIT_SYSTEMS = {
-  METRIC: {
-    name: "METRIC",
-    temperature: { symbol: "°C", digits: 1, minRange: 6 },
-    speed: { symbol: "m/s", digits: 1, minRange: 10 },
-    pressure: { symbol: "hPa", digits: 1, minRange: 8 },
-    rain: { symbol: "mm", digits: 1, minRange: 2 },
-    rainRate: { symbol: "mm/h", digits: 1 },
-  },
-  IMPERIAL: {
+export const PERCENT = { symbol: "%", digits: 0, minRange: 100 };
+export const UV_INDEX = { symbol: "", digits: 0 };
+const METRIC = {
+  temperature: { symbol: "°C", digits: 1, minRange: 6 },
+  speed: { symbol: "m/s", digits: 1, minRange: 10 },
+  pressure: { symbol: "hPa", digits: 1, minRange: 8 },
+  rain: { symbol: "mm", digits: 1, minRange: 2 },
+  rainRate: { symbol: "mm/h", digits: 1 },
+  snow: { symbol: "mm", digits: 0, minRange: 10 },
+  distance: { symbol: "km", format: formatLength, km: 1 },
+};
+const MILES_PER_HOUR = { symbol: "mph", digits: 0, minRange: 20 };
+
+/** Each system's `name` is a value of the API's `Units` enum. */
+export const UNIT_SYSTEMS = [
+  { ...METRIC, name: "METRIC" },
+  { ...METRIC, name: "METRIC_KMH", speed: { symbol: "km/h", digits: 0, minRange: 35 } },
+  { ...METRIC, name: "UK", speed: MILES_PER_HOUR },
+  { ...METRIC, name: "NAUTICAL", speed: { symbol: "kt", digits: 0, minRange: 20 } },
+  {
     name: "IMPERIAL",
     temperature: { symbol: "°F", digits: 1, minRange: 10 },
-    speed: { symbol: "mph", digits: 0, minRange: 20 },
+    speed: MILES_PER_HOUR,
     pressure: { symbol: "inHg", digits: 2, minRange: 0.25 },
     rain: { symbol: "in", digits: 2, minRange: 0.1 },
     rainRate: { symbol: "in/h", digits: 2 },
+    snow: { symbol: "in", digits: 1, minRange: 0.5 },
+    distance: { symbol: "mi", format: formatLength, km: KM_PER_MILE },
   },
-};
+];
 
 /** Returns the unit system of the signed-in user (`me`), or else the one saved in this browser. */
 export function preferredUnits(me) {
-  return UNIT_SYSTEMS[me?.units ?? localStorage.getItem(STORAGE_KEY)] ?? UNIT_SYSTEMS.METRIC;
+  const preferred = me?.units ?? localStorage.getItem(STORAGE_KEY);
+  return UNIT_SYSTEMS.find(({ name }) => name === preferred) ?? UNIT_SYSTEMS[0];
 }
 
 export function saveUnits(name) {
@@ -44,6 +58,15 @@ export function formatMeasurement(
   { symbol, digits, format = (amount) => formatNumber(amount, digits) },
 ) {
   return value == null ? "–" : `${format(value)}${symbol && `\u00a0${symbol}`}`;
+}
+
+/** Formats a distance between locations, which the API gives in km whatever the unit system. */
+export function formatDistance(km, { distance }) {
+  return formatMeasurement(km / distance.km, distance);
+}
+
+function formatLength(value) {
+  return formatNumber(value, value < 10 ? 1 : 0);
 }
 
 /** Returns the sensor's name without its channel number: `soilMoisture` for `soilMoisture.2`. */
