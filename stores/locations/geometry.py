@@ -32,6 +32,16 @@ class Box(NamedTuple):
         """Returns the box's longitudes as one or two ranges that do not cross the antimeridian."""
         return [(self.west, self.east)] if self.west <= self.east else [(self.west, 180), (-180, self.east)]
 
+    def intersection(self, other: "Box") -> list["Box"]:
+        """Returns the area that both boxes cover, as boxes that do not cross the antimeridian."""
+        south, north = max(self.south, other.south), min(self.north, other.north)
+        overlaps = (
+            Box(south, max(west, other_west), north, min(east, other_east))
+            for west, east in self.spans()
+            for other_west, other_east in other.spans()
+        )
+        return [box for box in overlaps if box.south <= box.north and box.west <= box.east]
+
     def strips(self) -> range:
         return range(strip(self.south), strip(self.north) + 1)
 

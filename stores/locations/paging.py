@@ -5,6 +5,8 @@ not an offset, so adding locations never makes a result repeat or go missing, an
 pages before it. `search` explains the tables' columns.
 """
 
+from collections.abc import Sequence
+from itertools import chain, repeat
 from math import acos, cos, pi
 from typing import Any, NamedTuple
 
@@ -34,10 +36,13 @@ LOCATIONS_WITH_STATIONS = tag("places", "stations")
 # Reading in rank order passes over the locations that a filter rejects, and the larger the page, the more of
 # them. So a large page scans a filter's locations instead if there are at most this many for each result.
 SCANNED_PER_RESULT = 15
-# A nearest-first page searches rings around the centre, starting at the previous page's last result. Each
-# ring is RING_GROWTH times as wide as the one before.
-FIRST_RING_KM = 60
-RING_GROWTH = 4
+# A nearest-first page searches rings around the centre, starting at the previous page's last result. These
+# are the widths of the first rings, and of all later ones. A wider ring could hold a whole continent.
+FIRST_RINGS_KM = (60, 240, 700)
+FAR_RING_KM = 1000
+# If the first rings do not fill the page, a filter's locations are probably far away. They are then scanned
+# if there are at most this many, which is more than any country has by default.
+MAX_SCANNED_FAR = 50_000
 # A location can match by several terms, of which only the best counts, so more terms than results are read.
 TERMS_PER_RESULT = 2
 MIN_TERMS_READ = 200
@@ -92,17 +97,25 @@ def _nearest(connection: Connection, search: Search, near: Circle, after: Positi
     results: Results = []
     last_km = min(near.radius_km, pi * geometry.EARTH_RADIUS_KM)
     inner_km = acos(max(-1, min(1, after.key))) * geometry.EARTH_RADIUS_KM if after else 0
-    width_km, ring = FIRST_RING_KM, query
-    while True:
+    remaining = query
+    for number, width_km in enumerate(chain(FIRST_RINGS_KM, repeat(FAR_RING_KM))):
+        if number == len(FIRST_RINGS_KM):
+            candidates = selective_condition(connection, search, max_scanned=MAX_SCANNED_FAR)
+            if candidates is not None:
+                return _read(connection, query.where(candidates))
         outer_km = min(inner_km + width_km, last_km)
         # The boxes of neighbouring rings overlap, so this value decides which ring a location belongs to.
         edge = cos(outer_km / geometry.EARTH_RADIUS_KM)
-        if boxes := near._replace(radius_km=outer_km).ring_bounds(inner_km):
-            ring = ring.where(or_(*map(on_grid, boxes))).limit(search.first - len(results))
+        boxes = near._replace(radius_km=outer_km).ring_bounds(inner_km)
+        if search.within:
+            boxes = [part for box in boxes for part in box.intersection(search.within)]
+        if boxes:
+            ring = remaining.where(or_(*map(on_grid, boxes))).limit(search.first - len(results))
             results += _read(connection, ring if outer_km == last_km else ring.where(key >= edge))
         if len(results) == search.first or outer_km == last_km:
-            return results
-        inner_km, width_km, ring = outer_km, width_km * RING_GROWTH, query.where(key < edge)
+            break
+        inner_km, remaining = outer_km, query.where(key < edge)
+    return results
 
 
 def _ordered(search: Search, key: ColumnElement[Any], after: Position | None) -> Select[*tuple[Any, ...]]:
@@ -176,7 +189,7 @@ def _by_terms(
     search: Search,
     attempt: Attempt,
     tier: Tier,
-    term_ranges: list[ColumnElement[bool]],
+    term_ranges: Sequence[ColumnElement[bool]],
     after: Position | None,
 ) -> Results:
     """Reads the ranges of terms in order, until they have given a page of locations with their best score."""

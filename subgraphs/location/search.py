@@ -82,7 +82,7 @@ def work_of_text(search: Search) -> int:
         return 0
     searches = sum(map(len, interpretations.attempts(search.text, search.commas))) - 1
     words = min(search.text.count(" "), interpretations.MAX_AREA_WORDS)
-    return AREA_WORK * words + (SEARCH_WORK + FILTER_WORK) * searches
+    return AREA_WORK * words + SEARCH_WORK * searches
 
 
 def work_in_sql(search: Search) -> int:

@@ -77,6 +77,7 @@ async def candidates(connections, monkeypatch):
     monkeypatch.setattr(search, "MAX_SCANNED", 400)
     monkeypatch.setattr(search, "MAX_NAME_MATCHES", 30)
     monkeypatch.setattr(paging, "SCANNED_PER_RESULT", 0)
+    monkeypatch.setattr(paging, "MAX_SCANNED_FAR", 500)
     monkeypatch.setattr(paging, "TERMS_PER_RESULT", 1)
     monkeypatch.setattr(paging, "MIN_TERMS_READ", 1)
     rng = random.Random(7)
