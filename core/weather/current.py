@@ -172,11 +172,11 @@ class SourceState(msgspec.Struct, array_like=True):
         if not shown:
             return None
         time, received_at, version, _ = max(shown.values())
-        # An earlier rain rate is never carried over.
+        # An earlier rain rate or amount of snow is never carried over.
         named = {
             name: value
             for name, (sample_time, _, _, value) in shown.items()
-            if sample_time >= (time if name == "rainRate" else time - CARRY_OVER)
+            if sample_time >= (time if name in ("rainRate", "snowfall") else time - CARRY_OVER)
         }
         return self._with_rain(source, time, received_at, version, Measurements.from_names(named))
 

@@ -35,6 +35,7 @@ from subgraphs.location.converters import (
     forecast_day,
     forecast_point,
     observed_point,
+    station_point,
     today_weather,
 )
 from subgraphs.location.forecasts import ESTIMATE_INTERVAL, OUTDATED_TTL, ForecastStatus, ShownForecast
@@ -283,7 +284,7 @@ class Station(Node):
         latest = await info.context.station_latest.load(code := node_key("station", self.id))
         work.spend(LATEST_WORK)
         reading = latest.observation(code) if latest else None
-        return observed_point(reading, None, units) if reading else None
+        return await station_point(info.context, reading, units) if reading else None
 
     @strawberry.field(
         description="The latest value of each measurement that the station has sent, ordered by name.",

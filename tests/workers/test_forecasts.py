@@ -11,6 +11,7 @@ from core.weather.outlook import build_outlook
 from core.weather.providers import MET_NORWAY, OPEN_METEO
 from stores import forecasts as store
 from stores import locations
+from stores.locations import geometry
 from tests.support.fixtures import embedded_only
 from workers import forecasts
 
@@ -94,7 +95,7 @@ async def test_only_a_change_publishes_cache_tags(connections):
     reading = new_reading("reef", "bay", START, Measurements(temperature=1), START)
 
     assert [message.value for message in await write(forecasts.apply, [first, reading])] == [
-        b'["forecast:bay"]'
+        b'["forecast-cell:%d","forecast:bay"]' % geometry.cell(0, 0)
     ]
     assert await write(forecasts.apply, [first, same]) == []
 

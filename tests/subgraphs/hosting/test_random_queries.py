@@ -37,6 +37,8 @@ EXAMPLES = {
     "locationIds": [[LOCATION_ID], [LOCATION_ID], ["nowhere"]],
     "after": ["0"],
     "first": [1, 3, 3, -1],
+    "latitude": [44.43, 91],
+    "longitude": [-110.59],
     "k": [3, 0],
     "search": ["Bay", "lond"],
     "names": [["temperature", "precipitation"], ["nothing"]],
