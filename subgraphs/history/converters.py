@@ -9,10 +9,11 @@ from datetime import date
 from functools import partial
 
 from core import work
-from core.clock import Millis
+from core.clock import HOUR, Millis
 from core.weather.columns import Columns
 from core.weather.derived import PERIOD_START
 from core.weather.events import DATA_POINT_NAMES, Measurements
+from core.weather.providers import OPEN_METEO_ARCHIVE
 from stores.history.days import by_date, merge_day
 from stores.history.summaries import Day
 from stores.locations import Location
@@ -68,8 +69,9 @@ def _raw_point(
     by_name = {name: value for name, value in zip(names, values, strict=True) if value == value}
     # The period is the time range in which the reading's precipitation fell.
     period_start = by_name.pop(PERIOD_START, None)
-    period = (
-        None if period_start is None else int(period_start),
-        time if "precipitation" in by_name else None,
-    )
+    period_end = time if "precipitation" in by_name else None
+    if source == OPEN_METEO_ARCHIVE and period_end is not None:
+        # A backfilled reading has the precipitation of the hour that starts at its time.
+        period_start, period_end = time, time + HOUR
+    period = None if period_start is None else int(period_start), period_end
     return data_point(time, Measurements.from_names(by_name), source, location, units, period)

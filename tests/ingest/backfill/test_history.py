@@ -98,6 +98,7 @@ async def test_backfilled_weather_is_history_on_the_right_days_and_nothing_else(
             for hour in hours
         ]
         assert any(point["snowfall"] for point in series)
+        assert (await client.query(SERIES, id=TROMSO, step="RAW", **bounds))["location"]["series"] == series
 
         # While the server runs: a day is deleted, and comes back with the next backfill.
         first, last = RANGES["EGLL"]
