@@ -7,7 +7,7 @@ that was created for a station, or any point on earth.
 import csv
 import io
 import re
-from datetime import date
+from datetime import date, timedelta
 from typing import Annotated, Literal
 from urllib.parse import quote
 
@@ -40,6 +40,8 @@ CSV_COLUMNS = {
     "all": selection_set(Day).split(),
 }
 MAX_FILE_NAME_LENGTH = 40
+# The longest range that `Location.history` accepts.
+MAX_HISTORY_DAYS = 1830
 
 _WEATHER_VARIABLES = (
     "$units: Units!, $forecast: Boolean!, $days: Int!, $hourly: Boolean!, $hours: Int!, $airQuality: Boolean!"
@@ -149,10 +151,12 @@ async def get_history(
     ] = "basic",
 ) -> Response:
     """Returns each day that has readings, oldest first. The range is inclusive and at most 1,830 days."""
-    date_range = {"first": first.isoformat(), "last": last.isoformat()}
-    days = await graph.execute(
-        HISTORY_QUERY, "location.history", unknown_location_message(id), id=id, units=units, **date_range
-    )
+    days: list[Json] = []
+    for start, end in _query_ranges(first, last):
+        variables = {"id": id, "units": units, "first": start.isoformat(), "last": end.isoformat()}
+        days += await graph.execute(
+            HISTORY_QUERY, "location.history", unknown_location_message(id), **variables
+        )
     if output_format == "json" or (
         output_format is None and not _prefers_csv(request.headers.get("accept", ""))
     ):
@@ -160,6 +164,18 @@ async def get_history(
     location = await graph.execute(NAME_QUERY, "location", unknown_location_message(id), id=id)
     download_headers = {"content-disposition": _content_disposition(location, f"{first}_{last}.csv")}
     return Response(_to_csv(days, CSV_COLUMNS[columns]), headers=download_headers, media_type=CSV)
+
+
+def _query_ranges(first: date, last: date) -> list[tuple[date, date]]:
+    """Halves a long range, because five years with every field can exceed one query's work limit.
+
+    An invalid range is left whole, so that GraphQL rejects it.
+    """
+    days = (last - first).days + 1
+    if not MAX_HISTORY_DAYS // 2 < days <= MAX_HISTORY_DAYS:
+        return [(first, last)]
+    middle = first + timedelta(days // 2)
+    return [(first, middle - timedelta(1)), (middle, last)]
 
 
 def _prefers_csv(accept: str) -> bool:

@@ -1,11 +1,14 @@
 """The REST routes for locations, history and saved locations, their errors, and their OpenAPI description."""
 
+from typing import get_args
 from urllib.parse import unquote
 
 import pytest
 
+from barograph.rest import models
 from barograph.rest.routing import STATUS_BY_CODE
 from gateway.errors import ErrorCode
+from tests.access.table import API
 from tests.barograph.rest.conftest import call, is_problem
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -49,6 +52,13 @@ async def test_history_gives_the_days_with_readings(site):
     ]
 
 
+@pytest.mark.parametrize(("first", "last"), [("2022-03-03", "2026-03-01"), ("2019-03-01", "2024-03-03")])
+async def test_years_of_history_have_each_day_once(site, first, last):
+    # The first range is halved between the two days, and the second is the longest allowed.
+    days = (await call(site, "GET", f"/v1/locations/bay/historical?from={first}&to={last}")).body
+    assert [day["date"] for day in days if day["date"] < "2025"] == ["2024-03-01", "2024-03-02"]
+
+
 async def test_history_as_csv_leaves_empty_what_was_not_measured(site):
     response = await call(site, "GET", f"{HISTORY}&format=csv&units=IMPERIAL")
     assert response.body.split("\r\n") == [
@@ -57,6 +67,14 @@ async def test_history_as_csv_leaves_empty_what_was_not_measured(site):
         "2024-03-02,32.0,32.0,,,IMPERIAL",
         "",
     ]
+
+
+async def test_a_csv_with_all_columns_adds_the_other_fields_after_the_basic_ones(site):
+    [day, _] = (await call(site, "GET", HISTORY)).body
+    header, row, *_ = (await call(site, "GET", f"{HISTORY}&format=csv&columns=all")).body.split("\r\n")
+    assert header.split(",") == list(day)
+    assert row == f"2024-03-01,10.0,-5.0,25.4,,METRIC,{day['sunrise']},{day['sunset']},,,,,false"
+    assert day["sunrise"].startswith("2024-03-01T05:4")
 
 
 async def test_the_location_name_is_sanitized_in_the_download_file_name(site):
@@ -170,6 +188,18 @@ async def test_a_bad_token_is_rejected_even_where_none_is_needed(site):
 
 async def test_every_error_code_has_a_status():
     assert STATUS_BY_CODE.keys() == set(ErrorCode)
+
+
+@pytest.mark.parametrize(
+    ("enum", "documented"),
+    [
+        ("Units", models.UnitSystem),
+        ("ForecastStatus", models.ForecastStatus),
+        ("LocationKind", models.LocationSummary.model_fields["kind"].annotation),
+    ],
+)
+async def test_openapi_has_every_value_of_the_graphql_enums(enum, documented):
+    assert set(get_args(documented)) == set(API.get_type(enum).values)
 
 
 async def test_openapi_lists_the_credentials_and_describes_every_error_as_problem_details(site):
