@@ -2,8 +2,8 @@
 
 There are 200 stations at the 100 locations nearest to New York, and a tenth of them are at the central
 location. Every station has five years of daily summaries and a month of hourly summaries. Five stations at
-the central location have five years of hourly summaries. Each location has a forecast, 10 official warnings
-with long texts, and posts that share other posts.
+the central location have five years of hourly summaries. Each location has a forecast, air quality, 10
+official warnings with long texts, and posts that share other posts.
 """
 
 import random
@@ -24,7 +24,8 @@ from core.weather.events import Condition, Measurements, new_reading
 from core.weather.forecasts import Step, new_forecast
 from core.weather.providers import OPEN_METEO
 from core.weather.topics import WEATHER, by_location
-from stores import current, deliveries, forecasts, trending
+from stores import air_quality, current, deliveries, forecasts, trending
+from stores.air_quality import AirQualityHour
 from stores.alerts import events, subscriptions
 from stores.bookkeeping import lags
 from stores.feed import follows, posts
@@ -112,8 +113,9 @@ def _build(connection: Connection, now: Millis) -> Dataset:
                 f"post:{_POSTS}",
                 "alert:0-0",
                 f"user:{USER}",
+                f"geo:{CENTRE[0]},{CENTRE[1]}",
             ],
-            "String": ["n", "x", "US", "san", "0", names],
+            "String": ["n", "x", "US", "san", "san jose united states", "0", names],
             "Float": [*CENTRE, -90, 90, -180, 180, 500, 40_000],
             "Date": [rfc3339(now - days * DAY)[:10] for days in days_ago],
             "DateTime": [rfc3339(now // HOUR * HOUR - days * DAY) for days in days_ago],
@@ -192,12 +194,17 @@ def _add_forecasts(connection: Connection, location_ids: list[str], now: Millis)
             pressure=1013.2,
             wind_speed=3.5,
             precipitation=0.2,
+            cloud_cover=80,
+            visibility=12.5,
+            snowfall=1.4,
         )
         for timestamp in range(issued, issued + 16 * DAY, HOUR)
     ]
     forecasts.update_outlooks(
         connection, [new_forecast(OPEN_METEO, id, issued, steps, [], now) for id in location_ids]
     )
+    air = [AirQualityHour(step.time, 8.5, 14.5, 60.5, 35, 25) for step in steps[: 5 * 24]]
+    air_quality.put(connection, dict.fromkeys(location_ids, air))
 
 
 def _add_warnings(connection: Connection, location_ids: list[str], now: Millis) -> None:

@@ -21,6 +21,8 @@ from gateway.errors import RequestError
 from gateway.limits import Limits
 from tests.support import seeded_locations
 from tests.support.fixtures import run_in_new_loop
+from tests.support.installation import installation
+from tests.support.providers import provider_server
 
 # The first test also builds the database and explores the schema.
 pytestmark = pytest.mark.timeout(600)
@@ -32,6 +34,7 @@ CALLS_PER_WORK = 5
 BASE_CALLS = 60_000
 POINT_FIELDS = """time temperature humidity pressure windSpeed windGust windDirection precipitation
   precipitationProbability periodStart periodEnd uvIndex condition batteryVoltage units source"""
+NEAR_CENTRE = "near: {{latitude: {}, longitude: {}, radiusKm: 4000}}".format(*dataset.CENTRE)
 
 
 @pytest.fixture(scope="module")
@@ -116,6 +119,77 @@ async def test_generated_queries_do_no_more_work_than_is_counted(connections, sc
         else:
             assert {error["extensions"]["code"] for error in result.get("errors", ())} <= {"FORBIDDEN"}, query
     assert stopped >= len(schema_map.list_fields) // 2
+
+
+def points(fields, degrees_apart):
+    """Returns a query for 40 different points, in a line that starts at the centre of the data."""
+    latitude, longitude = dataset.CENTRE
+    aliases = (
+        f"a{n}: locationAt(latitude: {latitude}, longitude: {longitude + n * degrees_apart}) {{ ...F }}"
+        for n in range(40)
+    )
+    return f"{{ {' '.join(aliases)} }} fragment F on Location {{ {fields} }}"
+
+
+def page(fields, first):
+    return f"{{ locationPage({NEAR_CENTRE}, first: {first}) {{ edges {{ cursor node {{ {fields} }} }} }} }}"
+
+
+async def assert_served_or_stopped(harness, query):
+    await harness.run(dataset.EVERY_SUBGRAPH)
+    result, counted = await run_within_counted_work(harness, query)
+    assert "errors" not in result or counted > SMALL_BUDGET.work, result["errors"]
+    return result
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        pytest.param(points("timeZone forecastStatus current { isDay }", 5), id="points far apart"),
+        pytest.param(points("forecast(days: 16) { sunrise sunset }", 0.01), id="points that share forecasts"),
+        pytest.param(page("current { isDay } today { sunrise }", 1000), id="a full page with weather"),
+        pytest.param(page("hourly(hours: 384, units: UK) { isDay }", 40), id="a page of daylight"),
+    ],
+)
+async def test_points_pages_and_the_sun_do_no_more_work_than_is_counted(connections, query):
+    await assert_served_or_stopped(Harness(connections, SMALL_BUDGET), query)
+
+
+async def test_fetching_on_demand_does_no_more_work_than_is_counted(large_database, monkeypatch):
+    # No worker runs here, so a wait for a fetch would only slow the test.
+    for module in ("subgraphs.location.loaders", "subgraphs.alert.loaders"):
+        monkeypatch.setattr(f"{module}.MAX_FETCH_WAIT", 0)
+    fields = "forecastStatus airQuality { pm25 } alerts { id }"
+    async with (
+        provider_server() as providers,
+        open_installation(Settings(data=large_database[0].data, live=True, **providers.settings)) as live,
+    ):
+        harness = Harness(live, SMALL_BUDGET)
+        stored = await assert_served_or_stopped(harness, page(fields, 20))
+        await assert_served_or_stopped(harness, points(fields, -2))
+        await assert_served_or_stopped(harness, page(fields, 1000))
+
+    assert [edge["node"]["airQuality"] for edge in stored["data"]["locationPage"]["edges"]] == [
+        {"pm25": 8.5}
+    ] * 20
+
+
+async def test_the_largest_rest_responses_are_served_where_data_is_densest(large_database, data):
+    dates, (latitude, longitude) = data.samples["Date"], dataset.CENTRE
+    centre = f"latitude={latitude}&longitude={longitude}"
+    async with installation(large_database[0], ["gateway"]) as site:
+
+        async def get(url):
+            async with site.client.session.get(f"{url}&units=imperial") as response:
+                assert response.status == 200, await response.text()
+                return await response.json()
+
+        days = await get(f"/v1/locations/{data.place}/historical?from={dates[-1]}&to={dates[0]}")
+        listed = await get(f"/v1/location-pages?{centre}&radiusKm=500&fetch=true")
+
+    assert len(days) >= dataset.HISTORY_DAYS
+    assert [day["date"] for day in days] == sorted({day["date"] for day in days})
+    assert sum(bool(location["current"] and location["today"]) for location in listed["nodes"]) == 100
 
 
 @pytest.mark.parametrize("step", ["MONTH", "YEAR"])
