@@ -183,5 +183,5 @@ def _location_fields(arguments: str) -> str:
 
 
 LOCATION_FIELDS = _location_fields("units: $units")
-STORED_LOCATION_FIELDS = _location_fields("units: $units")
+STORED_LOCATION_FIELDS = _location_fields("units: $units, fetch: false")
 """As `LOCATION_FIELDS`, but these never cause a request to a weather provider."""

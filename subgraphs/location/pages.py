@@ -29,6 +29,9 @@ MAX_CURSOR_LENGTH = 200
 # with its cursor, and for scoring the several terms by which it may match a text.
 EDGE_WORK = 10
 MATCH_WORK = 60
+# A page of matches for a text takes this many times the work of a search, which needs no position to resume
+# at.
+TEXT_PAGE_FACTOR = 2
 
 _CHECKSUM_BYTES = 6
 # A position's key and attempt. Its id follows them.
@@ -60,7 +63,8 @@ async def read_page(context: Loaders, search: Search | None, after: str | None) 
     start = _decode_cursor(identity, after) if after else None
     context.depends_on(cache_tags.SQL_LOCATIONS, *([LOCATIONS_WITH_STATIONS] if search.with_stations else []))
     result_work = EDGE_WORK + (MATCH_WORK if search.text else 0)
-    work.spend(work_of_text(search) + work_in_sql(search) + result_work * search.first)
+    search_work = (work_of_text(search) + work_in_sql(search)) * (TEXT_PAGE_FACTOR if search.text else 1)
+    work.spend(search_work + result_work * search.first)
     # One extra location is read, to learn whether there is a next page.
     results = await context.database.read(paging.page, search._replace(first=search.first + 1), start)
     is_suggestion = gives_suggestions(search)

@@ -6,7 +6,7 @@ forecasts merged into one.
 """
 
 from contextlib import suppress
-from typing import Self
+from typing import Annotated, Self
 
 import strawberry
 
@@ -46,6 +46,10 @@ from subgraphs.shared.schema import DateTime, assumed_size, sliced_by
 from subgraphs.shared.weather import DataPoint, Units, Weather
 
 Info = strawberry.Info[Loaders, None]
+Fetch = Annotated[
+    bool,
+    strawberry.argument(description="If false, this field uses only stored weather, and causes no fetch."),
+]
 
 SENSOR_WORK = 4
 
@@ -111,15 +115,15 @@ class Location(Node):
         "or airport within 25 km. Without one, they are estimated from the forecast. Without that, the "
         "latest older reading is used."
     )
-    async def current(self, info: Info, units: Units = Units.METRIC) -> DataPoint | None:
-        reading = await self._current(info.context, fetch=not self.is_suggestion)
+    async def current(self, info: Info, units: Units = Units.METRIC, fetch: Fetch = True) -> DataPoint | None:
+        reading = await self._current(info.context, fetch=fetch and not self.is_suggestion)
         return observed_point(reading, self.stored, units, reading.distance_km) if reading else None
 
     @strawberry.field(
         description="Today's weather, which combines the observations so far with the forecast."
     )
-    async def today(self, info: Info, units: Units = Units.METRIC) -> Weather | None:
-        shown = await self._forecast(info.context, fetch=not self.is_suggestion)
+    async def today(self, info: Info, units: Units = Units.METRIC, fetch: Fetch = True) -> Weather | None:
+        shown = await self._forecast(info.context, fetch=fetch and not self.is_suggestion)
         observed = await self._observed(info.context)
         self._expire_at_midnight(info.context)
         return today_weather(info.context, self.stored, shown.outlook, observed, units, shown.distance_km)
