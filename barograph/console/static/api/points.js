@@ -29,7 +29,7 @@ export function pointAt(coordinates) {
   };
 }
 
-/** Reads text such as "44.43, -110.59" or "44.43° N 110.59° W", without checking the range, or returns null. */
+/** Reads text such as "44.43, -110.59" or "44.43° N 110.59° W", or returns null. It checks no range. */
 export function parseCoordinates(text) {
   const [match, latitude, northOrSouth, longitude, eastOrWest] =
     text.replaceAll("−", "-").match(COORDINATES) ?? [];

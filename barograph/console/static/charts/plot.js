@@ -1,7 +1,7 @@
 // Draws a plot as SVG: a stack of panels that share one time axis.
 //
-// A plot is `{ from, to, zone, now, nights, panels }`. Times are in milliseconds, and `zone` is a time zone. If
-// `now` is given, it is marked. `nights` are optional periods, `{ start, end }`, that are shaded.
+// A plot is `{ from, to, zone, now, nights, panels }`. Times are in milliseconds, and `zone` is a time zone.
+// If `now` is given, it is marked. `nights` are optional periods, `{ start, end }`, that are shaded.
 //
 // A panel is `{ title, unit, height, fromZero, series }`. Its value axis spans at least `unit.minRange`, and
 // starts at zero with `fromZero`.

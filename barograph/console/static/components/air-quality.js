@@ -9,7 +9,8 @@ import { formatMeasurement } from "../ui/units.js";
 
 const FIELDS = "airQuality { pm25 pm10 ozone usAqi europeanAqi }";
 const CONCENTRATION = { symbol: "µg/m³", digits: 0 };
-// The provider may answer after the first query has given up, so an empty answer is retried after these pauses.
+// The provider may answer after the first query has given up, so an empty answer is retried after
+// these pauses.
 const RETRY_PAUSES = [3 * SECOND, 10 * SECOND, MINUTE];
 // Each category of an index is [its highest value, its name, the CSS class that colours it].
 const US_CATEGORIES = [

@@ -13,13 +13,13 @@ import { formatTime, localDate, MINUTE } from "../ui/time.js";
 import { formatDegrees, formatMeasurement, PERCENT, UV_INDEX } from "../ui/units.js";
 import { noProviderHelp } from "./missing-weather.js";
 
-// The forecast for today may omit the hours that have passed, so today's high and low come from the field
+// The forecast for today may omit the hours that have passed, so today's extremes come from the field
 // `today`, which covers the whole day.
 const FIELDS = `forecast(days: 16, units: $units) {
     date high low precipitation precipitationProbability snowfall condition windSpeed windGust uvIndex
     sunrise sunset
   }
-  today(units: $units) { high low }
+  today(units: $units) { high low windSpeed windGust uvIndex }
   hourly(hours: 1) { isDay }`;
 // With these statuses, a notice higher up the page says why there is no forecast.
 const EXPLAINED_STATUSES = ["NO_PROVIDER", "OVER_QUOTA", "PROVIDER_FAILING"];

@@ -103,8 +103,9 @@ function buildPanels(observed, forecast, units) {
       unit: units.temperature,
       height: 116,
       series: [
-        ...seriesPair("Temperature", "temperature", area, "warm"),
+        // The two are often equal, so the temperature is drawn last, on top.
         ...seriesPair("Feels like", "feelsLike", line, "feels-like"),
+        ...seriesPair("Temperature", "temperature", area, "warm"),
       ],
     },
     {

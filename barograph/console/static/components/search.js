@@ -11,8 +11,8 @@ import { delay } from "../ui/time.js";
 import { formatDegrees } from "../ui/units.js";
 import { myLocationButton } from "./my-location.js";
 
-// In a search for several matches, `current` only reads what the server already has. Fields such as `forecast`
-// and `alerts` would make it call a provider for every keystroke.
+// In a search for several matches, `current` only reads what the server already has. Fields such as
+// `forecast` and `alerts` would make it call a provider for every keystroke.
 const SEARCH_QUERY = `query Search($text: String!, $units: Units!) {
   locations(search: $text, first: 8) { id name kind region country current(units: $units) { temperature } }
 }`;
