@@ -6,6 +6,7 @@ processes at once.
 
 import asyncio
 import logging
+import struct
 import sys
 import time
 from contextlib import suppress
@@ -30,7 +31,9 @@ STARTUP_POPULATION = 15_000
 """Towns of at least this population are loaded before a server starts. Smaller ones are loaded afterwards."""
 # A load counts as running for this long after its last write, so a process that dies leaves no flag behind.
 LOAD_TIMEOUT = clock.MINUTE
-MAX_CHUNK_BYTES = 4 * 1024 * 1024
+# The child precedes each chunk with its length. Reading lines instead would need a buffer of megabytes, which
+# the server would not return to the system.
+CHUNK_LENGTH = struct.Struct("!I")
 
 # Each row means that every airport, and every town of at least that population, is stored.
 seeds = Table(
@@ -154,17 +157,15 @@ async def _load(connections: Connections, request: Request) -> None:
     # -P stops Python from importing a folder named `stores` in the working directory instead of this package.
     command = (sys.executable, "-P", "-m", "stores.locations.gazetteer", msgspec.json.encode(request))
     pipe = asyncio.subprocess.PIPE
-    child = await asyncio.create_subprocess_exec(*command, stdout=pipe, stderr=pipe, limit=MAX_CHUNK_BYTES)
+    child = await asyncio.create_subprocess_exec(*command, stdout=pipe, stderr=pipe)
     try:
         assert child.stdout
-        async for line in child.stdout:
-            # A line without a newline was cut short by the child's death, which is reported below.
-            if line.endswith(b"\n"):
-                started_at = time.monotonic()
-                await connections.database.write(_write, connections, request, *_decode_chunk(line))
-                if request.in_background:
-                    # This leaves the database free for at least half of the time, and more when it is busy.
-                    await asyncio.sleep(time.monotonic() - started_at)
+        while chunk := await _read_chunk(child.stdout):
+            started_at = time.monotonic()
+            await connections.database.write(_write, connections, request, *chunk)
+            if request.in_background:
+                # This leaves the database free for at least half of the time, and more when it is busy.
+                await asyncio.sleep(time.monotonic() - started_at)
     except BaseException:
         with suppress(ProcessLookupError):
             child.kill()
@@ -174,6 +175,15 @@ async def _load(connections: Connections, request: Request) -> None:
     if child.returncode:
         reason = stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise BarographError(f"cannot load the locations: {reason or f'exit status {child.returncode}'}")
+
+
+async def _read_chunk(output: asyncio.StreamReader) -> Chunk | None:
+    """Returns None at the end of the output, even if the child's death cut a chunk short."""
+    try:
+        [length] = CHUNK_LENGTH.unpack(await output.readexactly(CHUNK_LENGTH.size))
+        return _decode_chunk(await output.readexactly(length))
+    except asyncio.IncompleteReadError:
+        return None
 
 
 def _write(
