@@ -82,7 +82,8 @@ counters = Table(
 )
 
 _column = demands.c
-# This runs ten times a second. Appending an empty text stops the planner from scanning the index on `subject`.
+# This runs ten times a second. Appending an empty text stops the planner from scanning the index on
+# `subject`.
 _WANTED_SUBJECTS = select(_column.subject.concat("")).where(_column.wanted_at > 0).distinct()
 
 
@@ -115,12 +116,16 @@ def record_success(
 
 
 def record_problem(
-    connection: Connection, subject: Subject, ids: Collection[str], problem: Problem, retry_at: Millis
+    connection: Connection, subject: Subject, retry_times: dict[str, Millis], problem: Problem
 ) -> None:
-    stored = lock(connection, [(id, subject) for id in ids]).values()
+    """Records that these locations could not be fetched. `retry_times` says when to try each again."""
+    stored = lock(connection, [(id, subject) for id in retry_times]).values()
     put(
         connection,
-        (msgspec.structs.replace(row, wanted_at=None, due_at=retry_at, problem=problem) for row in stored),
+        (
+            Demand(*row.key, row.asked_at, None, retry_times[row.location], row.fetched_at, problem)
+            for row in stored
+        ),
     )
 
 

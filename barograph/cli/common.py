@@ -56,7 +56,7 @@ def with_connections(action: Callable[["Connections"], Awaitable[T]], *, upgrade
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
 
     async def run() -> T:
-        async with open_installation(settings, upgrade=upgrade) as connections:
+        async with open_installation(settings, upgrade=upgrade, wait_for_towns=True) as connections:
             return await action(connections)
 
     return uvloop.run(run())

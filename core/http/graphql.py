@@ -15,8 +15,9 @@ from core.security.identity import Identity
 Json = dict[str, Any]
 
 MAX_NESTING = 64
-# The header in which a gateway passes `Caller.address` to a subgraph in another process.
-ADDRESS_HEADER = "barograph-client-address"
+# The headers in which a gateway passes `Caller.address` and `Caller.elapsed` to a subgraph in another
+# process.
+ADDRESS_HEADER, ELAPSED_HEADER = "barograph-client-address", "barograph-elapsed-ms"
 _MAX_URL_PARAMETERS = 64
 _TOO_DEEP = f"The request's JSON is nested deeper than the limit of {MAX_NESTING} levels."
 
@@ -30,6 +31,10 @@ class Caller(msgspec.Struct, frozen=True):
     """None for an anonymous client."""
     address: str = ""
     """The client's IP address, for rate limits. It is passed only to Barograph's own subgraphs."""
+    elapsed: int = 0
+    """For a subgraph in another process: the milliseconds that the gateway has already spent on
+    the request.
+    """
 
 
 class GraphQLRequest(msgspec.Struct, frozen=True, rename="camel"):

@@ -11,6 +11,7 @@ from contextlib import suppress
 from contextvars import ContextVar, Token
 from typing import Self, TypeVar
 
+from core import clock
 from core.errors import BarographError
 from core.settings.gateway import GatewaySettings
 from core.work.scheduler import BusyError, Scheduler, running_scheduler
@@ -43,13 +44,25 @@ class WorkLimitError(BarographError):
 class Budget:
     """Counts one request's work. Inside `with`, it is the current budget, also for the request's tasks."""
 
-    __slots__ = ("_at_end", "_has_ended", "_scheduler", "_token", "_was_rejected", "caller", "limit", "spent")
+    __slots__ = (
+        "_at_end",
+        "_has_ended",
+        "_scheduler",
+        "_token",
+        "_was_rejected",
+        "caller",
+        "limit",
+        "spent",
+        "started_at",
+    )
     _token: Token["Budget | None"]
 
     def __init__(self, limit: int = DEFAULT_LIMIT, caller: str = "") -> None:
         self.limit = limit
         self.caller = caller
         self.spent = 0
+        self.started_at = clock.now()
+        """When the gateway began to execute the request."""
         self._at_end: list[Callable[[], object]] = []
         self._has_ended = False
         # Whether the scheduler rejected the request because the queue of large requests was full.

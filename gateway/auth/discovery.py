@@ -72,5 +72,7 @@ async def fetch_json(
     except aiohttp.ClientHttpProxyError as error:
         # The error's own text has the proxy's URL, which may contain a password.
         raise UnavailableError(f"{url}: the proxy responded with HTTP {error.status}") from None
+    except aiohttp.InvalidURL:
+        raise UnavailableError(f"{url}: this URL, or the proxy's URL, is invalid") from None
     except (aiohttp.ClientError, msgspec.DecodeError, RecursionError, TimeoutError, ValueError) as error:
         raise UnavailableError(f"{url}: {str(error) or 'it did not respond in time'}") from None

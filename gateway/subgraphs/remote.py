@@ -7,7 +7,8 @@ import aiohttp
 import msgspec
 from aiohttp.http import HttpProcessingError
 
-from core.http.graphql import ADDRESS_HEADER
+from core import clock, work
+from core.http.graphql import ADDRESS_HEADER, ELAPSED_HEADER
 from core.http.responses import read_at_most
 from core.http.sse import HEARTBEAT_SECONDS
 from core.observability import request_ids
@@ -104,6 +105,8 @@ class RemoteSubgraph:
         if self._token is not None:
             headers["authorization"] = f"Bearer {self._token(caller.identity)}"
             headers[ADDRESS_HEADER] = caller.address
+            if budget := work.current():
+                headers[ELAPSED_HEADER] = str(max(0, clock.now() - budget.started_at))
         return headers
 
     def _open_stream(self, headers: dict[str, str], body: bytes) -> Awaitable[aiohttp.ClientResponse]:

@@ -40,7 +40,7 @@ logger = logging.getLogger(__name__)
 
 class Crawler:
     def __init__(self, provider: Provider, connections: Connections, primary: str | None = None) -> None:
-        """If `primary` names another provider, this one is crawled only while that one is paused."""
+        """If `primary` names another provider, this one is crawled only where that one fails."""
         self._primary = primary
         self.provider = provider
         # `prepare` replaces this empty schedule.
@@ -116,16 +116,16 @@ class Crawler:
 
     def _load_locations(self, connection: Connection, now: Millis) -> tuple[list[Location], list[str]]:
         """Returns the locations to crawl, and the configured ids that match no location."""
-        if (
-            self._primary
-            and providers.load_rate_state(connection, self._primary).paused_until < now - CYCLE_LENGTH
-        ):
-            return [], []
         selectors = [
             *self._settings.provider_locations,
             *((SAVED_LOCATIONS, SUBSCRIBED_LOCATIONS) if self.provider.includes_user_locations else ()),
         ]
         locations, unknown_ids = resolve_locations(connection, selectors)
+        if self._primary:
+            rate_state, states = providers.load_crawl_state(connection, self._primary)
+            if rate_state.paused_until < now - CYCLE_LENGTH:
+                failing = {id for id, state in states.items() if state.batch_limit}
+                locations = [location for location in locations if location.id in failing]
         return self.provider.substitutes(connection, locations), unknown_ids
 
     async def take_batch(self, now: Millis) -> list[CrawlState]:
@@ -161,7 +161,8 @@ class Crawler:
         error = None
         if response.error:
             others = f" and {len(batch) - 1} more" if len(batch) > 1 else ""
-            error = f"{ids[0]}{others}: {response.error}"
+            # A point's id is left out, because it may be someone's home.
+            error = f"{'a point' if points.is_point_id(ids[0]) else ids[0]}{others}: {response.error}"
             logger.warning("%s: %s", name, error)
             states = self.schedule.fail(batch, response, now)
         else:
@@ -171,7 +172,9 @@ class Crawler:
 
         def record(connection: Connection) -> None:
             if error:
-                demand.record_problem(connection, subject, ids, response.problem, now)
+                demand.record_problem(
+                    connection, subject, {state.location: state.due_at for state in states}, response.problem
+                )
                 providers.record_failure(connection, name, error)
             else:
                 # The due time is after this crawler's own, so that nothing else refreshes these locations.

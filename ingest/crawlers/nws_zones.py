@@ -20,19 +20,6 @@ from ingest.crawlers.provider import Provider
 from stores.alerts import zones
 from stores.demand import Subject
 from stores.locations import Location
-from stores.locations.geometry import Box
-
-COUNTRIES = frozenset({"US", "PR", "VI", "GU", "MP", "AS"})
-# A point or a station's site has no country, so it is matched against these boxes (south, west,
-# north, east): the US mainland, Alaska, Hawaii, the Caribbean, the Marianas and Samoa.
-REGIONS = (
-    Box(24, -126, 50, -66),
-    Box(51, 172, 72, -129),
-    Box(18, -161, 23, -154),
-    Box(17, -68, 19, -64),
-    Box(13, 144, 21, 147),
-    Box(-15, -172, -11, -168),
-)
 
 
 class _Zones(msgspec.Struct, rename="camel"):
@@ -65,7 +52,7 @@ def provider(connections: Connections) -> Provider:
         quotas,
         request,
         store_zones,
-        covers=_is_covered_by_nws,
+        covers=zones.is_covered_by_nws,
         subject=Subject.WARNING_ZONES,
         includes_user_locations=True,
         # A 404 means that NWS does not cover the location, which is not a failure.
@@ -94,14 +81,3 @@ def _parse_zone_codes(body: bytes) -> list[str]:
     if not codes:
         raise BadInputError("the response names no zone")
     return codes
-
-
-def _is_covered_by_nws(location: Location) -> bool:
-    if location.country:
-        return location.country in COUNTRIES
-    # `spans` splits a box that crosses the antimeridian into two ranges of longitude.
-    return any(
-        box.south <= location.latitude <= box.north and west <= location.longitude <= east
-        for box in REGIONS
-        for west, east in box.spans()
-    )

@@ -33,6 +33,8 @@ REFRESH_CHECK_SECONDS = 2.0
 MAX_QUOTA_WAIT = 2 * SECOND
 # The first pause after a provider fails to respond. It doubles with each further failure.
 INITIAL_BACKOFF = 5 * SECOND
+# The locations of a failed request wait this many times as long as the provider's pause.
+FAILED_ROW_FACTOR = 3
 # A location that a provider rejects by itself is tried again after this long.
 REJECTED_LOCATION_BACKOFF = 10 * MINUTE
 # Data that a client has asked for within this time is refreshed at the provider's interval, and other data
@@ -45,12 +47,27 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class _Unavailable:
-    """Why a provider cannot be used now, and when to try it again."""
+    """Why a provider did not supply the data, and when to try it again."""
 
     problem: Problem
-    until: Millis
-    is_for_first_row: bool = False
-    """The provider works, but it rejected the first location in the queue."""
+    paused_until: Millis
+    """Until this time, the provider gets no request of this priority."""
+    requested: Sequence[Demand] = ()
+    """The rows of the request that failed, if one was sent."""
+    retry_at: Millis = 0
+    """When to try those rows again. It is after the pause, so that one bad location cannot keep
+    renewing it.
+    """
+
+
+@dataclass
+class _Backoff:
+    """The state after failed requests. Each priority has its own, so a failing refresh delays no query."""
+
+    batch_limit: int
+    """It is halved after a batch fails, until the location that causes that is alone."""
+    failures: int = 0
+    paused_until: Millis = 0
 
 
 class _ProviderClient:
@@ -62,10 +79,7 @@ class _ProviderClient:
         self._quota = SharedQuota(
             self._database, provider.quota_of or provider.name, provider.quotas, provider.calls(1)
         )
-        self._failures = 0
-        self._paused_until = 0
-        self._batch_limit = provider.batch_size
-        """It is halved when the provider rejects a batch, until the location that it objects to is alone."""
+        self._backoffs = {priority: _Backoff(provider.batch_size) for priority in Priority}
 
     async def fetch(
         self, session: aiohttp.ClientSession, queue: Sequence[Demand], priority: Priority, now: Millis
@@ -75,14 +89,18 @@ class _ProviderClient:
         if now < stored.paused_until:
             problem = Problem.OVER_QUOTA if stored.is_over_quota else Problem.PROVIDER_FAILING
             return _Unavailable(problem, stored.paused_until)
-        if now < self._paused_until:
-            return _Unavailable(Problem.PROVIDER_FAILING, self._paused_until)
-        largest = min(self._batch_limit, self.provider.largest_batch(self._quota.largest_request(priority)))
-        size = min(len(queue), largest)
-        while (
-            len(targets := await self._database.read(self._targets, queue[:size])) > self.provider.batch_size
-        ):
+        backoff = self._backoffs[priority]
+        if now < backoff.paused_until:
+            return _Unavailable(Problem.PROVIDER_FAILING, backoff.paused_until)
+        size = min(
+            len(queue),
+            backoff.batch_limit,
+            self.provider.largest_batch(self._quota.largest_request(priority)),
+        )
+        targets = await self._database.read(self._targets, queue[:size])
+        while len(targets) > self.provider.batch_size and size > 1:
             size //= 2
+            targets = await self._database.read(self._targets, queue[:size])
         if not targets:
             await self._database.write(self._record_fetched, queue[:size], 0, now)
             return None
@@ -98,8 +116,8 @@ class _ProviderClient:
         batch = queue[:size]
         response, now = await self.provider.fetch(session, targets, now, on_demand=True)
         if response.error:
-            return await self._handle_failure(batch, response, now)
-        self._failures, self._batch_limit = 0, min(2 * self._batch_limit, self.provider.batch_size)
+            return await self._handle_failure(batch, response, priority, now)
+        self._backoffs[priority] = _Backoff(min(2 * backoff.batch_limit, self.provider.batch_size))
 
         def record(connection: Connection) -> None:
             self._record_fetched(connection, batch, response.expires_in, now)
@@ -126,28 +144,34 @@ class _ProviderClient:
         )
 
     async def _handle_failure(
-        self, batch: Sequence[Demand], response: Response, now: Millis
+        self, batch: Sequence[Demand], response: Response, priority: Priority, now: Millis
     ) -> _Unavailable | None:
         name, write = self.provider.name, self._database.write
         # The locations are left out, because a point may be someone's home.
         error = f"a request on demand failed: {response.error}"
         logger.warning("%s: %s", name, error)
         await write(providers.record_failure, name, error)
+        backoff, half = self._backoffs[priority], max(1, len(batch) // 2)
         if not (response.affects_all_locations or response.may_be_an_outage):
-            if len(batch) == 1:
-                return _Unavailable(response.problem, now + REJECTED_LOCATION_BACKOFF, is_for_first_row=True)
-            self._batch_limit = len(batch) // 2
-            return None
+            backoff.batch_limit = half
+            if len(batch) > 1:
+                return None
+            return _Unavailable(response.problem, 0, batch, now + REJECTED_LOCATION_BACKOFF)
         was_refused = response.affects_all_locations and response.status is not None
         initial = INITIAL_PROVIDER_BACKOFF if was_refused else INITIAL_BACKOFF
-        until = now + max(response.retry_after, exponential_backoff(initial, self._failures, MAX_BACKOFF))
-        self._failures += 1
+        pause = max(response.retry_after, exponential_backoff(initial, backoff.failures, MAX_BACKOFF))
+        backoff.failures += 1
         if was_refused:
             # The provider has told us to stop, so its crawler pauses too, even after a restart.
-            await write(providers.pause, name, until, is_over_quota=response.problem is Problem.OVER_QUOTA)
-        else:
-            self._paused_until = until
-        return _Unavailable(response.problem, until)
+            await write(
+                providers.pause, name, now + pause, is_over_quota=response.problem is Problem.OVER_QUOTA
+            )
+            return _Unavailable(response.problem, now + pause)
+        backoff.paused_until = now + pause
+        # A batch for queries stays whole, so that a list needs only one request when an outage ends.
+        if priority is Priority.BACKGROUND:
+            backoff.batch_limit = half
+        return _Unavailable(response.problem, now + pause, batch, now + FAILED_ROW_FACTOR * pause)
 
 
 class OnDemandFetcher:
@@ -204,12 +228,14 @@ class OnDemandFetcher:
             # A refresh that nobody waits for is not worth another provider's resources.
             if priority is Priority.BACKGROUND and unavailable.problem is Problem.OVER_QUOTA:
                 break
-        retry_at = min(reason.until for reason in reasons)
-        if any(reason.is_for_first_row for reason in reasons):
-            queue = queue[:1]
-        elif priority is Priority.BACKGROUND:
-            self._refresh_paused_until[subject] = retry_at
-            return False
-        ids = [row.location for row in queue]
-        await self._database.write(demand.record_problem, subject, ids, reasons[0].problem, retry_at)
-        return True
+        paused_until = min(reason.paused_until for reason in reasons)
+        retry_times = {
+            row.location: reason.retry_at for reason in reversed(reasons) for row in reason.requested
+        }
+        if priority is Priority.BACKGROUND:
+            self._refresh_paused_until[subject] = paused_until
+        elif paused_until > now:
+            retry_times = {row.location: paused_until for row in queue} | retry_times
+        if retry_times:
+            await self._database.write(demand.record_problem, subject, retry_times, reasons[0].problem)
+        return bool(retry_times)

@@ -33,8 +33,8 @@ from stores.locations import Location
 APPEND_TIMEOUT_SECONDS = 20
 # This is shorter than a crawler's timeout, because the fallback is only tried once a request has failed.
 ON_DEMAND_TIMEOUT_SECONDS = 8.0
-# An unchanged forecast is stored again after this long, in case the stored one has been deleted.
-REPEAT_AFTER_SECONDS = 24 * 3600
+# An unchanged forecast is stored again after this long, so that its issue time shows that it is current.
+REPEAT_AFTER_SECONDS = 6 * 3600
 
 ResponseHandler = Callable[[bytes, Sequence[Location], Millis], Awaitable[Sequence[str]]]
 """Stores a response, and returns messages about the parts of it that were left out.

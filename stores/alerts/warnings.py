@@ -150,6 +150,12 @@ def ids_in_feed(connection: Connection, feed: str) -> set[str]:
     )
 
 
+def any_names_zones(connection: Connection) -> bool:
+    """Returns whether any warning that has not ended gives its area as zones."""
+    query = select(named_zones.c.code).join(episodes, episodes.c.id == named_zones.c.episode)
+    return connection.scalar(query.where(~episodes.c.has_ended).limit(1)) is not None
+
+
 def count_locations(connection: Connection) -> int:
     # The table is given by name, because `stores.locations` imports this module.
     return connection.exec_driver_sql("SELECT count(*) FROM locations").scalar() or 0

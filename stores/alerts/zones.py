@@ -12,9 +12,21 @@ from core import clock
 from core.database import rows
 from core.database.base import Key, metadata
 from stores.alerts import rechecks, warnings
-from stores.locations import points
+from stores.locations import Location, points
+from stores.locations.geometry import Box
 
 OPERATOR, NWS = "operator", "nws"
+NWS_COUNTRIES = frozenset({"US", "PR", "VI", "GU", "MP", "AS"})
+# A point or a station's site has no country, so it is matched against these boxes (south, west,
+# north, east): the US mainland, Alaska, Hawaii, the Caribbean, the Marianas and Samoa.
+NWS_REGIONS = (
+    Box(24, -126, 50, -66),
+    Box(51, 172, 72, -129),
+    Box(18, -161, 23, -154),
+    Box(17, -68, 19, -64),
+    Box(13, 144, 21, 147),
+    Box(-15, -172, -11, -168),
+)
 
 zones = Table(
     "location_zones",
@@ -61,3 +73,22 @@ def set_by_operator(connection: Connection, ids: Collection[str]) -> set[str]:
 
 def locations_in(connection: Connection, codes: Collection[str]) -> set[str]:
     return {row.location for row in rows.get(connection, zones, {(code,) for code in codes}, by=("code",))}
+
+
+def with_nws_zones(connection: Connection, ids: Collection[str]) -> set[str]:
+    """Returns those of the locations for which zones from NWS are stored."""
+    return {
+        row.location
+        for row in rows.get(connection, zones, {(id, NWS) for id in ids}, by=("location", "origin"))
+    }
+
+
+def is_covered_by_nws(location: Location) -> bool:
+    if location.country:
+        return location.country in NWS_COUNTRIES
+    # `spans` splits a box that crosses the antimeridian into two ranges of longitude.
+    return any(
+        box.south <= location.latitude <= box.north and west <= location.longitude <= east
+        for box in NWS_REGIONS
+        for west, east in box.spans()
+    )

@@ -1,7 +1,8 @@
 """Validates the arguments of the `alerts` subscription and the `alertEvents` query."""
 
+import asyncio
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import strawberry
@@ -11,6 +12,7 @@ from core.errors import BadInputError
 from core.weather.alerts import AlertFilter, AlertKind, Severity
 from stores.alerts.cursors import CursorExpiredError, EventSelection
 from stores.alerts.events import clock_position
+from subgraphs.alert.coverage import Gap
 from subgraphs.alert.types import WEATHER_KINDS, Info
 from subgraphs.shared.access import caller_identity, require_user
 from subgraphs.shared.arguments import MAX_ID_LENGTH, checked_text
@@ -43,6 +45,15 @@ async def checked_selection(
     return EventSelection(
         AlertFilter(frozenset(location.id for location in locations), frozenset(kinds), min_severity)
     )
+
+
+async def require_watched(info: Info, ids: Iterable[str]) -> None:
+    """Has alerts raised for the locations, or raises an error if the caller's limit prevents that.
+
+    Alerts that are merely pending are no error, because their events will follow.
+    """
+    if Gap.REFUSED in await asyncio.gather(*map(info.context.watch, ids)):
+        raise Gap.REFUSED.error()
 
 
 def cursor_position(cursor: str, head: int) -> int:

@@ -8,16 +8,14 @@ from functools import cached_property, partial
 from itertools import groupby
 from operator import attrgetter
 
-from sqlalchemy import Connection
-
 from core.clock import SECOND
 from core.connections import Connections
-from core.settings.providers import MAX_FETCH_WAIT
 from core.weather.alerts import Alert
-from stores import alerts, demand, locations
+from stores import alerts, locations
 from stores.alerts import subscriptions
 from stores.demand import Subject
 from stores.locations import points
+from subgraphs.alert.coverage import Gap, awaiting_warnings, incomplete
 from subgraphs.alert.live import AlertFeed
 from subgraphs.shared.caching import CacheableContext
 from subgraphs.shared.demand import DemandRecorder, Waiter
@@ -47,12 +45,8 @@ class Loaders(CacheableContext):
         self._waiter = waiter
 
     @cached_property
-    def is_watched(self) -> Loader[str, bool]:
-        """Has alerts raised for a location, by its id, and waits briefly for the warnings that are active.
-
-        The value is False for a point that the caller's limit refused, because it would never get an alert.
-        """
-        return Loader(self._watch)
+    def _gaps(self) -> Loader[str, Gap]:
+        return Loader(self._load_gaps)
 
     @cached_property
     def by_id(self) -> Loader[str, Alert]:
@@ -69,19 +63,28 @@ class Loaders(CacheableContext):
     def user_subscriptions(self) -> Loader[str, list[subscriptions.Subscription]]:
         return Loader(self._load_subscriptions)
 
-    async def _watch(self, ids: list[str]) -> dict[str, bool]:
-        by_id = await self.database.read(locations.by_ids, ids)
-        receipt = await self.demand.ask(self.database, self.caller, by_id.values())
-        wait = MAX_FETCH_WAIT if self.demand.subjects else MAX_MATCHING_WAIT
-        keys = [(id, subject) for id in ids for subject in (Subject.LOCATION, Subject.WARNING_ZONES)]
-        await self._waiter.wait(ids, min(receipt.deadline(keys), self.now + wait))
-        if receipt.refused:
+    async def watch(self, id: str) -> Gap | None:
+        """Has alerts raised for the location from now on, and waits briefly for the active warnings.
+
+        If some alerts may still be missing, it returns why.
+        """
+        return await self._gaps.load(id) if self.demand.subjects or points.is_point_id(id) else None
+
+    async def _load_gaps(self, ids: list[str]) -> dict[str, Gap]:
+        watched = (await self.database.read(locations.by_ids, ids)).values()
+        receipt = await self.demand.ask(self.database, self.caller, watched)
+        deadline = receipt.deadline(
+            [(id, subject) for id in ids for subject in (Subject.LOCATION, Subject.WARNING_ZONES)]
+        )
+        await self._waiter.wait(
+            ids, deadline if self.demand.subjects else min(deadline, self.now + MAX_MATCHING_WAIT)
+        )
+        lacking = await self.database.read(incomplete, watched, Subject.WARNING_ZONES in self.demand.subjects)
+        if lacking or not receipt.is_complete:
             self.disable_caching()
-        refused = {id for id, _ in receipt.refused if points.is_point_id(id)}
-        # A refused point may be in use already, for example because someone has saved it.
-        if refused:
-            refused -= {point.id for point in await self.database.read(points.in_use, refused)}
-        return {id: id not in refused for id in ids}
+        return {
+            id: Gap.REFUSED if (id, Subject.LOCATION) in receipt.refused else Gap.PENDING for id in lacking
+        }
 
     async def _load_subscriptions(self, users: list[str]) -> dict[str, list[subscriptions.Subscription]]:
         rows = await self.database.read(subscriptions.of_users, users)
@@ -90,13 +93,5 @@ class Loaders(CacheableContext):
 
 def loaders(connections: Connections) -> Callable[[], Loaders]:
     """Returns a factory of resolver contexts, which all share one feed of alert events."""
-    waiter = Waiter(connections.database, _awaiting_warnings)
+    waiter = Waiter(connections.database, awaiting_warnings)
     return partial(Loaders, connections, AlertFeed(connections), DemandRecorder(connections), waiter)
-
-
-def _awaiting_warnings(connection: Connection, ids: set[str]) -> set[str]:
-    """Returns the locations whose zones are being looked up, or that warnings have yet to be
-    matched against.
-    """
-    zone_rows = demand.get(connection, [(id, Subject.WARNING_ZONES) for id in ids]).values()
-    return {row.location for row in zone_rows if row.wanted_at} | points.awaiting_warnings(connection, ids)

@@ -14,7 +14,13 @@ from core import clock, work
 from core.runtime.tasks import retry_until_available
 from core.weather.alerts import AlertKind, Severity
 from stores.alerts import cursors, events
-from subgraphs.alert.arguments import MAX_PAGE, checked_selection, cursor_position, reporting_expired_cursor
+from subgraphs.alert.arguments import (
+    MAX_PAGE,
+    checked_selection,
+    cursor_position,
+    reporting_expired_cursor,
+    require_watched,
+)
 from subgraphs.alert.loaders import alert_work
 from subgraphs.alert.notifications import EndpointQueries, Mutation
 from subgraphs.alert.types import (
@@ -23,7 +29,6 @@ from subgraphs.alert.types import (
     AlertEvent,
     AlertEventConnection,
     Info,
-    require_watched,
 )
 from subgraphs.shared.arguments import checked_range
 from subgraphs.shared.nodes import PageInfo

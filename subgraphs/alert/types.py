@@ -4,8 +4,6 @@
 CPU budget.
 """
 
-import asyncio
-from collections.abc import Iterable
 from typing import Self
 
 import strawberry
@@ -14,9 +12,7 @@ from core import work
 from core.events.changes import tag
 from core.weather import alerts
 from core.weather.alerts import AlertChange, AlertKind, EndReason, Severity
-from stores.locations import points
 from subgraphs.alert.loaders import Loaders
-from subgraphs.shared.errors import limit_exceeded
 from subgraphs.shared.nodes import Node, PageInfo, node_id, node_key
 from subgraphs.shared.schema import DateTime, assumed_size
 
@@ -127,29 +123,22 @@ class Location:
 
     @strawberry.field(
         description="The alerts that have not ended, including those that start in the future. "
-        "The most severe comes first.",
+        "The most severe comes first. If a new location's warnings are not known yet, it is null with an "
+        "error, and never empty.",
         directives=[assumed_size(10)],
     )
     async def alerts(self, info: Info, kinds: list[AlertKind] = WEATHER_KINDS) -> list[Alert] | None:
         info.context.depends_on(tag("alerts", self.id))
-        await require_watched(info, [self.id])
+        gap = await info.context.watch(self.id)
         stored, now = await info.context.active_by_location.load(self.id) or (), info.context.now
         work.spend(len(stored))
         # End times are checked here too, because the worker that ends alerts may be late or down.
         unexpired = (alert for alert in stored if alert.ends_at is None or alert.ends_at > now)
         matching = [alert for alert in unexpired if alert.kind in kinds]
+        # The alerts that are known are always returned, but "none" is not said until it is certain.
+        if gap and not matching:
+            raise gap.error()
         for alert in matching:
             if alert.ends_at is not None:
                 info.context.expire_at(alert.ends_at)
         return [Alert.from_record(alert) for alert in matching]
-
-
-async def require_watched(info: Info, ids: Iterable[str]) -> None:
-    """Makes sure that alerts are raised for the locations. An empty list must never hide a real warning."""
-    loaders = info.context
-    ids = [id for id in ids if loaders.demand.subjects or points.is_point_id(id)]
-    if ids and not all(await asyncio.gather(*map(loaders.is_watched.load, ids))):
-        raise limit_exceeded(
-            "You have asked about too many new locations, so alerts are not available for this point. Try "
-            "again later, save the point, or have BAROGRAPH_RATE_LIMIT_FETCHES raised."
-        )

@@ -20,7 +20,7 @@ from core.http.asgi import (
     respond,
     respond_problem,
 )
-from core.http.graphql import ADDRESS_HEADER, Caller, Json, RejectedRequestError, read_request
+from core.http.graphql import ADDRESS_HEADER, ELAPSED_HEADER, Caller, Json, RejectedRequestError, read_request
 from core.http.sse import HEARTBEAT_SECONDS, EventStreams
 from core.security.subgraph_tokens import TokenVerifier
 from subgraphs.hosting.local import LocalSubgraph
@@ -78,7 +78,8 @@ class SubgraphApp:
             raise RejectedRequestError(401, message, [(b"www-authenticate", b"Bearer")])
         if scope["method"] != "POST":
             raise RejectedRequestError(405, "Call a subgraph by POST.", [(b"allow", b"POST")])
-        return Caller(identity=caller.identity, address=header(scope, ADDRESS_HEADER.encode()) or "")
+        address, elapsed = (header(scope, name.encode()) or "" for name in (ADDRESS_HEADER, ELAPSED_HEADER))
+        return Caller({}, caller.identity, address, int(elapsed[:9]) if elapsed.isdecimal() else 0)
 
 
 async def _sse_frames(responses: AsyncGenerator[Json, None]) -> AsyncGenerator[bytes, None]:

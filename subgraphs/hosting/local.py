@@ -171,7 +171,9 @@ class LocalSubgraph:
 
     def _own_budget(self, caller: Caller) -> Budget:
         # The second argument identifies the caller to the scheduler.
-        return Budget(self._max_work, caller.identity.id if caller.identity else caller.address)
+        budget = Budget(self._max_work, caller.identity.id if caller.identity else caller.address)
+        budget.started_at -= caller.elapsed
+        return budget
 
     def _context(self, caller: Caller) -> Any:
         context = self._make_context()

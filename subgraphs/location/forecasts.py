@@ -12,7 +12,7 @@ import strawberry
 from sqlalchemy import Connection
 
 from core import clock, work
-from core.clock import DAY, MINUTE, SECOND, Millis
+from core.clock import DAY, HOUR, MINUTE, SECOND, Millis
 from core.weather import sharing
 from core.weather.current import Observation
 from core.weather.outlook import Outlook
@@ -24,6 +24,9 @@ from stores.locations import Location, LocationKind
 ESTIMATE_INTERVAL = 15 * MINUTE
 # A response that lacks fresh data is cached only this long, because no cache tag announces a failed fetch.
 OUTDATED_TTL = 2 * SECOND
+# No provider leaves a forecast unchanged for longer. If a later fetch brought no new one, it has not been
+# processed yet.
+MAX_UNCHANGED = 12 * HOUR
 # The charges to the request's CPU budget, in units of about one microsecond.
 NEARBY_SEARCH_WORK = 25
 NEARBY_FORECAST_WORK = 6
@@ -131,8 +134,6 @@ def shown_forecasts(
 
 
 def _own_forecasts(connection: Connection, ids: set[str], stale_after: Millis) -> dict[str, ShownForecast]:
-    # The outlooks are read last. One that arrives in between then counts as stale, and never an old one as
-    # fresh.
     issue_times = forecasts.issue_times(connection, ids)
     rows = demand.get(connection, [(id, Subject.FORECAST) for id in ids])
     outlooks = forecasts.outlooks_by_location(connection, ids)
@@ -140,7 +141,8 @@ def _own_forecasts(connection: Connection, ids: set[str], stale_after: Millis) -
     for id in ids:
         row = rows.get((id, Subject.FORECAST))
         # A fetch that returns an unchanged forecast stores nothing, but shows that it is still the latest.
-        checked_at = max(issue_times.get(id, 0), row.fetched_at if row else 0)
+        issued_at = issue_times.get(id, 0)
+        checked_at = max(issued_at, min(row.fetched_at if row else 0, issued_at + MAX_UNCHANGED))
         by_id[id] = ShownForecast(id, outlooks.get(id, Outlook()), None, checked_at + stale_after, row)
     return by_id
 

@@ -15,7 +15,6 @@ from sqlalchemy import Connection
 from core import clock
 from core.connections import Connections
 from core.events.changes import tag
-from core.settings.providers import MAX_FETCH_WAIT
 from core.weather.current import Observation, SourceState
 from core.weather.events import DATA_POINT_NAMES
 from core.weather.local_time import local_day
@@ -28,7 +27,7 @@ from stores.locations import Location, by_client_ids
 from stores.stations import registry
 from stores.users import profiles
 from subgraphs.location.air import current_hour, pending_air_quality
-from subgraphs.location.forecasts import ShownForecast, pending_forecasts, shown_forecasts
+from subgraphs.location.forecasts import OUTDATED_TTL, ShownForecast, pending_forecasts, shown_forecasts
 from subgraphs.location.live import ConditionsFeed, current_at
 from subgraphs.location.search import LocationSearcher
 from subgraphs.shared.caching import CacheableContext
@@ -132,7 +131,7 @@ class Loaders(CacheableContext):
         """Records that the client asked about a location, without having its forecast fetched."""
 
         async def record(locations: list[Location]) -> dict[Location, object]:
-            await self.demand.ask(self.database, self.caller, locations)
+            await self._ask(Subject.FORECAST, locations, keys=())
             return {}
 
         return Loader(record)
@@ -185,7 +184,7 @@ class Loaders(CacheableContext):
         # A stale forecast is served at once. Only a missing one is waited for.
         missing = {location: key for location, key in keys.items() if not shown[location].is_usable(self.now)}
         owners = [owner for owner, _ in missing.values()]
-        if await self._services.forecast_waiter.wait(owners, self._deadline(receipt, missing.values())):
+        if await self._services.forecast_waiter.wait(owners, receipt.deadline(missing.values())):
             shown |= await read(list(missing))
         return shown
 
@@ -201,7 +200,7 @@ class Loaders(CacheableContext):
         by_id = await read([location.id for location in locations])
         missing = [key for key in keys if not by_id[key[0]]]
         ids = [id for id, _ in missing]
-        if await self._services.air_waiter.wait(ids, self._deadline(receipt, missing)):
+        if await self._services.air_waiter.wait(ids, receipt.deadline(missing)):
             by_id |= await read(ids)
         return {location: by_id[location.id] for location in locations}
 
@@ -221,10 +220,9 @@ class Loaders(CacheableContext):
             # Another caller would not be refused, so they must not get this response.
             self.refused.update(receipt.refused)
             self.disable_caching()
+        elif not receipt.is_complete:
+            self.expire_at(self.now + OUTDATED_TTL)
         return receipt
-
-    def _deadline(self, receipt: Receipt, keys: Collection[DemandKey]) -> clock.Millis:
-        return min(receipt.deadline(keys), self.now + MAX_FETCH_WAIT)
 
 
 def loaders(connections: Connections) -> Callable[[], Loaders]:

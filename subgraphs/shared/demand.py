@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequen
 from contextlib import asynccontextmanager, suppress
 from contextvars import Context
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from cachetools import TTLCache
@@ -26,6 +27,7 @@ from core.rates.rate import Rate, parse_rate
 from core.runtime.tasks import keep_running, stop, with_timeout
 from core.settings.providers import AIR_QUALITY_INTERVAL, MAX_FETCH_WAIT
 from stores import demand
+from stores.alerts import zones
 from stores.demand import Demand, DemandKey, Subject
 from stores.locations import Location, LocationKind, by_ids, points
 from subgraphs.shared.loaders import KEY_WORK, MeteredDatabase
@@ -43,6 +45,8 @@ NEW_LOCATIONS_PER_FETCH = 10
 REFUSAL_SECONDS = 10
 MAX_REFUSED_CALLERS = 10_000
 POLL_SECONDS = 0.04
+# How long a subscription waits to ask for more of its locations: normally, and after reaching a limit.
+NEXT_BATCH_SECONDS, REFUSED_RETRY_SECONDS = 5, 300
 # The charge to the request's CPU budget for each row that is written, in units of about one microsecond.
 WRITE_WORK = 60
 
@@ -56,19 +60,23 @@ class Receipt(NamedTuple):
     refused: Collection[DemandKey] = ()
     fetches: int = 0
     """How many fetches were requested."""
+    is_complete: bool = True
+    """False if anything was refused, left for a later query, or could not be written."""
 
     def deadline(self, keys: Collection[DemandKey]) -> Millis:
         """Returns until when to wait for these rows' data.
 
-        The wait counts from when the fetch was requested, even by another query or subgraph. A slow provider
-        therefore delays a response only once, and later queries not at all.
+        The wait counts from when the fetch was requested or the request began, whichever was earlier. A slow
+        provider therefore delays a response only once, however many subgraphs it needs, and later queries not
+        at all.
         """
         rows = [row for key in keys if (row := self.rows.get(key))]
         starts = (
             row.asked_at if row.subject is Subject.LOCATION else row.wanted_at or row.fetched_at
             for row in rows
         )
-        return min(max(starts, default=0), clock.now()) + MAX_FETCH_WAIT
+        budget = work.current()
+        return min(max(starts, default=0), budget.started_at if budget else clock.now()) + MAX_FETCH_WAIT
 
 
 class DemandRecorder:
@@ -92,14 +100,14 @@ class DemandRecorder:
         }
         self.subjects = {subject for subject in has_provider if settings.live and has_provider[subject]}
         """The subjects that are fetched on demand."""
-        # These are fetched for every location that is asked about, whichever field the client selects.
         self._implied = self.subjects & {Subject.AIRPORT_REPORTS, Subject.WARNING_ZONES}
         fetches = parse_rate(settings.rate_limit_fetches)
         self._limits = {
-            "fetches": fetches,
-            "locations": fetches and Rate(NEW_LOCATIONS_PER_FETCH * fetches.requests, fetches.seconds),
+            Subject.FORECAST: fetches,
+            Subject.AIR_QUALITY: fetches,
+            Subject.LOCATION: fetches and Rate(NEW_LOCATIONS_PER_FETCH * fetches.requests, fetches.seconds),
         }
-        self._refused: TTLCache[tuple[str, str], bool] = TTLCache(MAX_REFUSED_CALLERS, REFUSAL_SECONDS)
+        self._refused: TTLCache[tuple[Subject, str], bool] = TTLCache(MAX_REFUSED_CALLERS, REFUSAL_SECONDS)
 
     async def ask(
         self,
@@ -111,7 +119,8 @@ class DemandRecorder:
         max_fetches: int = MAX_FETCHES_PER_RESPONSE,
     ) -> Receipt:
         """Records that the caller asked about the locations, and requests a fetch for each of `keys` that is
-        stale. `fresh` are keys that are known not to be, such as those of imported forecasts.
+        stale. The keys must have one subject. `fresh` are those that are known not to be stale, such as the
+        keys of imported forecasts.
         """
         # Even if nothing is fetched, a point must be recorded, or it would get no alerts.
         by_id = {
@@ -120,7 +129,8 @@ class DemandRecorder:
             if self._implied or location.kind is LocationKind.POINT
         }
         keys = list(dict.fromkeys(key for key in keys if key[1] in self.subjects))
-        all_keys = [*keys, *((id, subject) for id in by_id for subject in (Subject.LOCATION, *self._implied))]
+        keys_by_location = {id: self._keys_of(location) for id, location in by_id.items()}
+        all_keys = [*keys, *chain.from_iterable(keys_by_location.values())]
         if not all_keys:
             return Receipt({})
         work.spend(KEY_WORK * len(all_keys))
@@ -128,9 +138,9 @@ class DemandRecorder:
         identity = caller.identity
         is_limited = not (identity and (identity.is_operator or identity.is_partner))
         caller_id = identity.id if identity else caller.address
-        plan = partial(self._plan, by_id, keys, fresh, max_fetches)
+        plan = partial(self._plan, keys_by_location, keys, fresh, max_fetches)
 
-        def allow_unless_refused(limit: str, count: int) -> int:
+        def allow_unless_refused(limit: Subject, count: int) -> int:
             return 0 if (limit, caller_id) in self._refused else count
 
         changed, receipt = plan(
@@ -141,7 +151,7 @@ class DemandRecorder:
         exhausted = []
 
         def write(connection: Connection) -> Receipt:
-            def allow(limit: str, count: int) -> int:
+            def allow(limit: Subject, count: int) -> int:
                 if not (count and is_limited and (rate := self._limits[limit])):
                     return count
                 allowed = demand.take_from_limit(connection, f"{limit} {caller_id}", count, rate, clock.now())
@@ -162,21 +172,29 @@ class DemandRecorder:
         except UnavailableError as error:
             # Stored weather can still be served while the database is full, read-only or overloaded.
             logger.warning("a request for weather could not be recorded: %s", error)
-            return Receipt(stored)
+            return Receipt(stored, is_complete=False)
         self._refused.update({(limit, caller_id): True for limit in exhausted})
         return receipt
 
+    def _keys_of(self, location: Location) -> list[DemandKey]:
+        """Returns the rows that any query for the location needs, whichever fields it selects."""
+        subjects = (
+            self._implied if zones.is_covered_by_nws(location) else self._implied - {Subject.WARNING_ZONES}
+        )
+        return [(location.id, subject) for subject in (Subject.LOCATION, *subjects)]
+
     def _plan(
         self,
-        locations: Collection[str],
+        keys_by_location: Mapping[str, Sequence[DemandKey]],
         keys: Sequence[DemandKey],
         fresh: Collection[DemandKey],
         max_fetches: int,
         rows: Mapping[DemandKey, Demand],
-        allow: Callable[[str, int], int],
+        allow: Callable[[Subject, int], int],
     ) -> tuple[list[Demand], Receipt]:
-        """Returns the rows to write. `allow(limit, count)` says how many of `count` the caller's limit
-        allows.
+        """Returns the rows to write.
+
+        `allow(subject, count)` says how many of `count` new rows the caller's limit for that subject allows.
         """
         now, changed = clock.now(), []
 
@@ -192,22 +210,22 @@ class DemandRecorder:
                 changed.append(replace(row, asked_at=now))
 
         stale = [key for key in keys if is_stale(rows[key])]
-        fetches = allow("fetches", min(len(stale), max_fetches))
+        fetches = allow(stale[0][1], min(len(stale), max_fetches)) if stale else 0
         left_out = set(stale[fetches:])
         # A key that is only left out because the response has too many is fetched by a later query.
         refused = set(left_out) if fetches < max_fetches else set()
         for key in keys:
             if key not in left_out:
                 renew(rows[key])
-        new = [id for id in locations if now - rows[id, Subject.LOCATION].asked_at >= demand.REFRESH_FOR]
-        refused |= {(id, Subject.LOCATION) for id in new[allow("locations", len(new)) :]}
-        for id in locations:
-            if (id, Subject.LOCATION) not in refused and now - rows[
-                id, Subject.LOCATION
-            ].asked_at >= RENEW_AFTER:
-                for subject in (Subject.LOCATION, *self._implied):
-                    renew(rows[id, subject])
-        return changed, Receipt({**rows, **{row.key: row for row in changed}}, refused, fetches)
+        unasked_for = {id: now - rows[id, Subject.LOCATION].asked_at for id in keys_by_location}
+        new = [id for id, duration in unasked_for.items() if duration >= demand.REFRESH_FOR]
+        refused |= {(id, Subject.LOCATION) for id in new[allow(Subject.LOCATION, len(new)) :]}
+        for id, duration in unasked_for.items():
+            if duration >= RENEW_AFTER and (id, Subject.LOCATION) not in refused:
+                for key in keys_by_location[id]:
+                    renew(rows[key])
+        updated = {**rows, **{row.key: row for row in changed}}
+        return changed, Receipt(updated, refused, fetches, is_complete=not (left_out or refused))
 
     @asynccontextmanager
     async def subscription(self, caller: Caller, ids: Collection[str]) -> AsyncIterator[None]:
@@ -215,8 +233,12 @@ class DemandRecorder:
 
         async def ask_again() -> None:
             by_id = await self._database.read(by_ids, ids)
-            await self.ask(self._database, caller, by_id.values(), [(id, Subject.FORECAST) for id in by_id])
-            await asyncio.sleep(RENEW_AFTER / SECOND)
+            keys = [(id, Subject.FORECAST) for id in by_id]
+            receipt = await self.ask(self._database, caller, by_id.values(), keys)
+            if receipt.is_complete:
+                await asyncio.sleep(RENEW_AFTER / SECOND)
+            else:
+                await asyncio.sleep(REFUSED_RETRY_SECONDS if receipt.refused else NEXT_BATCH_SECONDS)
 
         task = None
         if ids and (self.subjects or any(map(points.is_point_id, ids))):

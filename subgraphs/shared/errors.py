@@ -21,3 +21,7 @@ def limit_exceeded(message: str) -> GraphQLError:
 
 def cursor_expired(message: str) -> GraphQLError:
     return GraphQLError(message, extensions={"code": "CURSOR_EXPIRED"})
+
+
+def unavailable(message: str) -> GraphQLError:
+    return GraphQLError(message, extensions={"code": "SUBGRAPH_UNAVAILABLE"})

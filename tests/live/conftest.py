@@ -85,8 +85,7 @@ async def live(connections, providers):
 @pytest.fixture
 def patient(monkeypatch):
     """Lets a query wait for a fetch for as long as a busy machine needs."""
-    for module in ("shared.demand", "location.loaders", "alert.loaders"):
-        monkeypatch.setattr(f"subgraphs.{module}.MAX_FETCH_WAIT", 60_000)
+    monkeypatch.setattr("subgraphs.shared.demand.MAX_FETCH_WAIT", 60_000)
 
 
 def requested_latitudes(providers):

@@ -4,10 +4,14 @@ import pytest
 
 from core import clock
 from core.clock import HOUR
+from core.http.graphql import Caller
 from core.weather.providers import MET_NORWAY
+from stores import demand
 from stores import providers as provider_store
+from stores.demand import Subject
 from tests.live.conftest import DELHI, LONDON, YELLOWSTONE
-from tests.support.fixtures import embedded_only, eventually
+from tests.support.fixtures import embedded_only, eventually, running
+from workers import crawlers, forecasts, pipeline
 
 pytestmark = embedded_only
 
@@ -98,3 +102,31 @@ async def test_a_wrong_key_is_named_in_the_providers_status_and_never_shown(live
     assert "check BAROGRAPH_OPEN_METEO_KEY" in await eventually(error)
     assert len(providers.requests["forecast"]) == 1
     assert "sesame" not in caplog.text
+
+
+async def test_time_that_the_gateway_has_already_spent_counts_against_the_wait(live, monkeypatch):
+    # No worker runs, so a query that waited would wait for all of this time.
+    monkeypatch.setattr("subgraphs.shared.demand.MAX_FETCH_WAIT", HOUR)
+    live.configure()
+
+    assert await live.location(LONDON, "forecastStatus", Caller(elapsed=HOUR)) == {
+        "forecastStatus": "PENDING"
+    }
+
+
+async def test_a_fetched_forecast_that_no_worker_has_processed_does_not_make_the_old_one_fresh(
+    live, providers, advance
+):
+    live.configure(providers="open-meteo")
+    async with running(live.connections, crawlers, pipeline, forecasts):
+        await live.until_status(LONDON, "FRESH")
+    advance(30 * HOUR)
+
+    async def is_fetched():
+        await live.location(LONDON, "forecastStatus")
+        [row] = (await live.connections.database.read(demand.get, [(LONDON, Subject.FORECAST)])).values()
+        return clock.now() - row.fetched_at < HOUR
+
+    async with running(live.connections, crawlers):
+        await eventually(is_fetched)
+    assert await live.location(LONDON, "forecastStatus") == {"forecastStatus": "STALE"}

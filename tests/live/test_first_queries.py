@@ -1,5 +1,7 @@
 """What the first query for a location returns, and which requests to providers it causes."""
 
+import asyncio
+import json
 from contextlib import aclosing
 from datetime import datetime
 
@@ -7,7 +9,9 @@ import pytest
 
 from core import clock
 from core.clock import DAY, HOUR
+from core.errors import UnavailableError
 from core.http.graphql import Caller
+from core.runtime.tasks import stop
 from core.weather.providers import METAR, OPEN_METEO
 from stores.alerts import warnings
 from tests.live.conftest import DELHI, LONDON, SOHO, YELLOWSTONE, requested_latitudes
@@ -174,3 +178,45 @@ async def test_without_live_nothing_is_fetched_on_demand_and_the_status_says_so(
         "airQuality": None,
     }
     assert requested_latitudes(providers) == [[51.5085]]
+
+
+@embedded_only
+async def test_alerts_are_not_empty_but_unknown_while_a_zone_lookup_fails(live, providers):
+    times = {"sent": clock.rfc3339(clock.now()), "ends": clock.rfc3339(clock.now() + DAY)}
+    providers.warnings.append(feature("by zone", zones_at((44.43, -110.59))[0], **times))
+    providers.fail["nws-points"] = 503
+    await live.start()
+    await eventually(lambda: live.connections.database.read(warnings.ids_in_feed, "nws"), 60)
+
+    response = await live.execute(alerts_query(YELLOWSTONE), subgraph="alert")
+
+    assert response["data"] == {"_entities": [{"alerts": None}]}
+    assert "not known yet" in response["errors"][0]["message"]
+    assert await live.query(alerts_query(LONDON), subgraph="alert") == [{"alerts": []}]
+
+
+@embedded_only
+async def test_a_point_that_could_not_be_recorded_has_unknown_alerts(live, monkeypatch):
+    async def fail(*_):
+        raise UnavailableError("the disk is full")
+
+    live.configure(providers="metar")
+    monkeypatch.setattr(live.connections.database, "write", fail)
+
+    response = await live.execute(alerts_query(YELLOWSTONE), subgraph="alert")
+
+    assert response["errors"][0]["extensions"]["code"] == "SUBGRAPH_UNAVAILABLE"
+
+
+@embedded_only
+async def test_a_subscription_to_many_locations_has_all_their_forecasts_fetched(live, providers, monkeypatch):
+    monkeypatch.setattr("subgraphs.shared.demand.NEXT_BATCH_SECONDS", 0.1)
+    await live.start(providers="open-meteo", open_meteo_quota="off")
+    ids = json.dumps([f"geo:{n}.00,20.00" for n in range(30)])
+
+    async with aclosing(
+        live.subscribe(f"subscription {{ alerts(locationIds: {ids}) {{ cursor }} }}", "alert")
+    ) as events:
+        listening = asyncio.ensure_future(anext(events))
+        await eventually(lambda: sum(map(len, requested_latitudes(providers))) == 30)
+        await stop(listening)

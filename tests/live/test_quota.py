@@ -6,8 +6,8 @@ from core import clock
 from core.clock import DAY, HOUR, MINUTE, SECOND
 from core.http.graphql import Caller
 from core.security.identity import Identity
-from ingest.crawlers import on_demand, open_meteo
-from ingest.crawlers.client import open_session
+from ingest.crawlers import client, met_norway, on_demand, open_meteo
+from ingest.crawlers.client import Response, open_session
 from ingest.crawlers.crawler import Crawler
 from ingest.crawlers.provider import Publisher
 from stores import demand
@@ -142,3 +142,45 @@ async def test_a_location_is_refreshed_less_often_and_then_not_at_all_once_nobod
     assert hours == [0, 1, 2, 5, 8, 11, 14, 17, 20, 23]
     await live.connections.database.write(demand.trim, simulation.now + DAY)
     assert not await live.connections.database.read(demand.get, [("geo:10.00,10.00", Subject.FORECAST)])
+
+
+async def test_a_location_that_always_fails_does_not_keep_the_others_from_being_fetched(
+    live, simulation, monkeypatch
+):
+    async def fetch_url(session, url, query, *args, **kwargs):
+        if "-45.0000" in query["latitude"].split(","):
+            return Response(500, error="HTTP 500")
+        return await client.fetch_url(session, url, query, *args, **kwargs)
+
+    monkeypatch.setattr("ingest.crawlers.provider.fetch_url", fetch_url)
+    live.configure(providers="open-meteo")
+    simulation.start()
+    bad, *batch = [point_at(-45, 0), *scattered_points(0, 7)]
+    await simulation.ask([bad, *batch], Caller())
+    await simulation.run(10 * SECOND)
+
+    for new in scattered_points(10, 40):
+        await simulation.ask([new], Caller())
+        await simulation.run(20 * SECOND)
+        assert (await simulation.row(new.id)).fetched_at
+
+    assert [(await simulation.row(point.id)).problem for point in batch] == [None] * 7
+    assert (await simulation.row(bad.id)).problem is Problem.PROVIDER_FAILING
+
+
+async def test_the_fallback_crawls_a_saved_location_for_as_long_as_the_first_provider_fails(
+    live, providers, simulation
+):
+    live.configure(provider_contact="me@example.org", provider_locations=[LONDON])
+    simulation.start()
+    fallback = Crawler(met_norway.provider(live.connections), live.connections, "open-meteo")
+
+    counts = []
+    for status in (None, 503, None):
+        providers.fail["forecast"] = status
+        for _ in range(18):
+            await simulation.run(5 * MINUTE)
+        await fallback.prepare(simulation.now)
+        counts.append(fallback.schedule.plan.count)
+
+    assert counts == [0, 1, 0]
