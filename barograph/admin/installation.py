@@ -18,22 +18,28 @@ from core.database.sqlite import SqliteDatabase
 from core.errors import BarographError
 from core.settings import Settings
 from stores import locations
-from stores.locations.seeding import STARTUP_POPULATION
+from stores.locations.seeding import STARTUP_POPULATION, seed_within
 
+STARTUP_SEEDING_SECONDS = 3
 LOCK_POLL_SECONDS = 0.05
 REPLACING_FOLDER = "replacing"
 """The subfolder that holds the old data during a restore. If it is left over, a restore was interrupted."""
 
 
 @asynccontextmanager
-async def open_installation(settings: Settings, *, upgrade: bool = False) -> AsyncIterator[Connections]:
+async def open_installation(
+    settings: Settings, *, upgrade: bool = False, wait_for_towns: bool = False
+) -> AsyncIterator[Connections]:
     """Yields the connections, after migrating the database and loading the airports and larger towns.
 
     An existing Postgres database (`settings.database_url`) is migrated only with `upgrade`. That option also
     loads the small towns and updates the regions, which are otherwise left to the `places` worker.
+
+    If that worker has small towns to load anyway, a slow machine leaves it some of the larger ones too, so
+    that a server is ready soon. `wait_for_towns` prevents that, for a command that runs no worker.
     """
     async with open_without_setup(settings) as connections:
-        await _set_up(connections, upgrade)
+        await _set_up(connections, upgrade, wait_for_towns)
         yield connections
 
 
@@ -48,7 +54,7 @@ async def open_without_setup(settings: Settings) -> AsyncIterator[Connections]:
             await connections.close()
 
 
-async def _set_up(connections: Connections, upgrade: bool) -> None:
+async def _set_up(connections: Connections, upgrade: bool, wait_for_towns: bool) -> None:
     database, settings = connections.database, connections.settings
     revision = await database.read(migrate.revision)
     if not await database.read(migrate.is_up_to_date):
@@ -60,7 +66,10 @@ async def _set_up(connections: Connections, upgrade: bool) -> None:
         if await database.read(migrate.has_old_readings):
             await _convert_readings(database)
     async with _seeding_turn(settings):
-        await locations.seed(connections, max(settings.min_population, STARTUP_POPULATION))
+        if upgrade or wait_for_towns or settings.min_population >= STARTUP_POPULATION:
+            await locations.seed(connections, max(settings.min_population, STARTUP_POPULATION))
+        else:
+            await seed_within(connections, STARTUP_SEEDING_SECONDS)
     if upgrade:
         # Imported here because it loads the modules for the search index, which most commands never need.
         from workers import places

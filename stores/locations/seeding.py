@@ -23,14 +23,18 @@ from core.database import rows
 from core.database.base import Key, is_postgres, metadata
 from core.errors import BarographError
 from core.events.changes import INVALIDATE_ALL_TAG, change_messages
+from core.runtime.tasks import stop
 from stores.cache_tags import SQL_LOCATIONS
 from stores.locations import region_names
 from stores.locations.records import LocationKind, location_terms, locations
 
 STARTUP_POPULATION = 15_000
-"""Towns of at least this population are loaded before a server starts. Smaller ones are loaded afterwards."""
+"""Towns of at least this population are loaded when the database is opened, and smaller ones afterwards."""
+CITY_POPULATION = 100_000
+"""A server never starts without the airports and the towns of at least this population."""
 # A load counts as running for this long after its last write, so a process that dies leaves no flag behind.
 LOAD_TIMEOUT = clock.MINUTE
+POLL_SECONDS = 0.05
 # The child precedes each chunk with its length. Reading lines instead would need a buffer of megabytes, which
 # the server would not return to the system.
 CHUNK_LENGTH = struct.Struct("!I")
@@ -136,6 +140,22 @@ async def seed(connections: Connections, min_population: int, in_background: boo
     return True
 
 
+async def seed_within(connections: Connections, seconds: float) -> None:
+    """Loads the airports and cities, and as many towns down to STARTUP_POPULATION as that time allows."""
+    database = connections.database
+    if not await database.read(lacks_towns, CITY_POPULATION):
+        return
+    loading = asyncio.create_task(seed(connections, STARTUP_POPULATION))
+    try:
+        await asyncio.wait([loading], timeout=seconds)
+        while not loading.done() and await database.read(lacks_towns, CITY_POPULATION):
+            await asyncio.wait([loading], timeout=POLL_SECONDS)
+        if loading.done():
+            loading.result()
+    finally:
+        await stop(loading)
+
+
 async def update_regions(connections: Connections, in_background: bool = False) -> None:
     """Corrects the regions of the stored towns and airports, if they are outdated. It adds no location."""
     database = connections.database
@@ -203,8 +223,8 @@ def _write(
             _set_regions(connection, dict(chunk))
         case ChunkKind.SEEDED:
             rows.put_new(connection, seeds, chunk)
-            # No server can be running before the first towns are loaded. Later, this evicts the cached
-            # searches and "not found" responses, which lack the new towns.
+            # This evicts the cached searches and "not found" responses, which lack the new towns. No server
+            # is running yet when the first load begins.
             if request.seeded_population is not None:
                 connections.log.stage(connection, change_messages([SQL_LOCATIONS]))
 
