@@ -8,7 +8,7 @@ from core.runtime.package_data import package_data
 
 # The revision is repeated here so that a command on an up-to-date database does not have to import Alembic. A
 # test checks that it matches the migrations.
-NEWEST_REVISION = "0007"
+NEWEST_REVISION = "0004"
 
 
 def revision(connection: Connection) -> str | None:
@@ -32,11 +32,11 @@ def is_up_to_date(connection: Connection) -> bool:
     return revision(connection) == NEWEST_REVISION and not has_old_readings(connection)
 
 
-def upgrade(connection: Connection) -> None:
+def upgrade(connection: Connection, target: str = NEWEST_REVISION) -> None:
     from alembic import command
     from alembic.config import Config
 
     rows.lock(connection, "migrate", ["schema"])
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(package_data("migrations")).replace("%", "%%"))
-    command.upgrade(config, "head")
+    command.upgrade(config, target)

@@ -16,7 +16,7 @@ from core.log.base import EventLog
 from core.weather.sea_level import check_elevation
 from stores import locations
 from stores.cache_tags import SQL_LOCATIONS
-from stores.locations import points
+from stores.locations import points, seeding
 from stores.locations.paging import LOCATIONS_WITH_STATIONS
 from stores.locations.records import CODE_PATTERN
 from stores.stations import registry, station_keys
@@ -152,7 +152,8 @@ def require_location(connection: Connection, location_id: str) -> locations.Loca
     is_possible = CODE_PATTERN.fullmatch(location_id) or points.is_point_id(location_id)
     if is_possible and (location := locations.by_client_id(connection, location_id)):
         return location
+    hint = "give a GeoNames id (2643743), ICAO code (EGLL), site's id or point (geo:44.43,-110.59)"
+    town_hint = seeding.missing_town_hint(connection, location_id)
     raise UnknownIdError(
-        f"there is no location {location_id!r:.80}; "
-        "give a GeoNames id (2643743), ICAO code (EGLL), site's id or point (geo:44.43,-110.59)"
+        "; ".join(filter(None, (f"there is no location {location_id!r:.80}", hint, town_hint)))
     )
