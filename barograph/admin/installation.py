@@ -7,7 +7,7 @@ a restore holds an exclusive lock, so a restore never runs while the data is in 
 import asyncio
 import fcntl
 import os
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from core.database.sqlite import SqliteDatabase
 from core.errors import BarographError
 from core.settings import Settings
 from stores import locations
-from stores.locations.seeding import STARTUP_POPULATION, seed_within
+from stores.locations.seeding import CITY_POPULATION, STARTUP_POPULATION, lacks_towns, seed_within
 
 STARTUP_SEEDING_SECONDS = 3
 LOCK_POLL_SECONDS = 0.05
@@ -28,7 +28,11 @@ REPLACING_FOLDER = "replacing"
 
 @asynccontextmanager
 async def open_installation(
-    settings: Settings, *, upgrade: bool = False, wait_for_towns: bool = False
+    settings: Settings,
+    *,
+    upgrade: bool = False,
+    wait_for_towns: bool = False,
+    while_seeding: Callable[[], None] = lambda: None,
 ) -> AsyncIterator[Connections]:
     """Yields the connections, after migrating the database and loading the airports and larger towns.
 
@@ -37,9 +41,10 @@ async def open_installation(
 
     If that worker has small towns to load anyway, a slow machine leaves it some of the larger ones too, so
     that a server is ready soon. `wait_for_towns` prevents that, for a command that runs no worker.
+    Otherwise `while_seeding` runs in a thread while a new database waits for its first locations.
     """
     async with open_without_setup(settings) as connections:
-        await _set_up(connections, upgrade, wait_for_towns)
+        await _set_up(connections, upgrade, wait_for_towns, while_seeding)
         yield connections
 
 
@@ -54,7 +59,9 @@ async def open_without_setup(settings: Settings) -> AsyncIterator[Connections]:
             await connections.close()
 
 
-async def _set_up(connections: Connections, upgrade: bool, wait_for_towns: bool) -> None:
+async def _set_up(
+    connections: Connections, upgrade: bool, wait_for_towns: bool, while_seeding: Callable[[], None]
+) -> None:
     database, settings = connections.database, connections.settings
     revision = await database.read(migrate.revision)
     if not await database.read(migrate.is_up_to_date):
@@ -68,8 +75,10 @@ async def _set_up(connections: Connections, upgrade: bool, wait_for_towns: bool)
     async with _seeding_turn(settings):
         if upgrade or wait_for_towns or settings.min_population >= STARTUP_POPULATION:
             await locations.seed(connections, max(settings.min_population, STARTUP_POPULATION))
-        else:
-            await seed_within(connections, STARTUP_SEEDING_SECONDS)
+        elif await database.read(lacks_towns, CITY_POPULATION):
+            await asyncio.gather(
+                seed_within(connections, STARTUP_SEEDING_SECONDS), asyncio.to_thread(while_seeding)
+            )
     if upgrade:
         # Imported here because it loads the modules for the search index, which most commands never need.
         from workers import places

@@ -43,7 +43,7 @@ def serve(
 
     from barograph.admin.installation import open_installation
     from barograph.serving import server
-    from barograph.wiring.assembly import add_roles
+    from barograph.wiring.assembly import add_roles, import_roles
     from barograph.wiring.roles import parse_roles
 
     settings = settings_and_logging(live=True) if live else settings_and_logging()
@@ -70,9 +70,11 @@ def serve(
     settings, client_limits = server.fit_to_descriptors(settings, with_grpc=bool(grpc_port))
 
     async def assemble(process: "Process", is_first: bool) -> None:
-        connections = await process.resources.enter_async_context(open_installation(settings))
         # If `--workers` forks several processes, only the first one runs the background workers.
-        await add_roles(process, connections, roles if is_first else replace(roles, workers=()), grpc_address)
+        own_roles = roles if is_first else replace(roles, workers=())
+        installation = open_installation(settings, while_seeding=lambda: import_roles(own_roles))
+        connections = await process.resources.enter_async_context(installation)
+        await add_roles(process, connections, own_roles, grpc_address)
         if demo:
             from barograph.demo.startup import add_demo
 

@@ -61,6 +61,19 @@ async def add_roles(
         _add_workers(process, connections, roles)
 
 
+def import_roles(roles: Roles) -> None:
+    """Imports the largest modules of the roles ahead of `add_roles`, which would otherwise take seconds."""
+    subgraphs = SUBGRAPHS if roles.gateway else roles.subgraphs
+    modules = [
+        *(("barograph.wiring.gateway", "barograph.rest") if roles.gateway else ()),
+        *(("ingest.intake",) if roles.ingest else ()),
+        *(f"subgraphs.{name}.schema" for name in subgraphs),
+        *(WORKERS[name] for name in roles.workers),
+    ]
+    for module in modules:
+        import_module(module)
+
+
 def _add_gateway(process: Process, connections: Connections, rates: RateLimits) -> None:
     """Adds the gateway, with the sign-in routes, the REST API and the console."""
     from barograph.console.routes import add_console

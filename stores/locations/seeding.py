@@ -143,8 +143,6 @@ async def seed(connections: Connections, min_population: int, in_background: boo
 async def seed_within(connections: Connections, seconds: float) -> None:
     """Loads the airports and cities, and as many towns down to STARTUP_POPULATION as that time allows."""
     database = connections.database
-    if not await database.read(lacks_towns, CITY_POPULATION):
-        return
     loading = asyncio.create_task(seed(connections, STARTUP_POPULATION))
     try:
         await asyncio.wait([loading], timeout=seconds)

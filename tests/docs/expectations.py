@@ -4,7 +4,7 @@
 NOT_RUN = {
     "README.md": {
         "uv tool install": "It installs a program outside the test's folder.",
-        "barograph serve --live": "The next block starts a server on the same port. The guide's test runs it.",
+        "barograph serve --live": "The demo uses the same port. A guide runs this too.",
         "scripts/test": "It would run this test again.",
     },
     "docs/guides/getting-started.md": {"uv tool install": "It installs a program outside the test's folder."},
