@@ -134,14 +134,14 @@ async def _fetch(connections: "Connections", archive: "Archive", job: "Backfill"
             if error:
                 _warn(f"the request failed, and is tried again in {_duration(duration)}: {error}")
             elif progress.disable and duration >= MIN_REPORTED_WAIT:
-                _say(f"Waiting {_duration(duration)} for the quota.")
+                _report_progress(f"Waiting {_duration(duration)} for the quota.")
 
         for days in job.requests:
             stored = await fetch_days(connections, archive, job, days, show_wait)
             done += len(days)
             progress.update(bar, completed=done, description="Fetching")
             if progress.disable and stored:
-                _say(f"{done * 100 // total:3}%  {days.location.name}: {stored}")
+                _report_progress(f"{done * 100 // total:3}%  {days.location.name}: {stored}")
 
 
 def _report(job: "Backfill") -> None:
@@ -172,6 +172,10 @@ def _duration(duration: Millis) -> str:
 def _say(line: str) -> None:
     # A backfill can take hours, so a line must not wait in a pipe's buffer.
     print(line, flush=True)
+
+
+def _report_progress(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
 
 
 def _warn(message: str) -> None:

@@ -90,4 +90,9 @@ def delete(
         )
     )
     start, end = clock.rfc3339(retraction.start), clock.rfc3339(retraction.end)
-    print(f"took back the readings of {retraction.source} from {start} up to {end}")
+    done = (
+        f"took back the readings of {retraction.source}"
+        if station
+        else f"deleted the backfilled weather of {retraction.location}"
+    )
+    print(f"{done} from {start} up to {end}")

@@ -21,6 +21,9 @@ MAX_AREA_WORDS = 10
 # Before a region or country, a shorter name must match in full. A shorter prefix matches so many names that
 # looking for the few in a small region would be slow.
 MIN_PREFIX_LENGTH = 3
+# The start of an area, such as "m", may stand for hundreds. All are tried for a whole name before a comma,
+# and otherwise only this many of the likeliest.
+MAX_COMPLETIONS = 50
 
 
 class Tier(IntEnum):
@@ -65,12 +68,12 @@ def area_keys(location: Location) -> list[str]:
 def attempts(text: str, commas: frozenset[int]) -> tuple[Attempt, ...]:
     """Returns the attempts to make, in order, until one of them finds something.
 
-    `text` is normalized, and `commas` has the number of words before each comma that was typed. The second
-    attempt has the least likely interpretations, which would only add noise to other results.
+    `text` is normalized, and `commas` has the number of words before each comma that was typed. The later
+    attempts have the least likely interpretations, which would only add noise to other results.
     """
     likely = [Interpretation(text, frozenset(), Tier.EXACT, Tier.PREFIX)]
     unlikely = []
-    for name, has_comma, named, started in _splits(text, commas):
+    for name, has_comma, named, started, all_started in _splits(text, commas):
         may_be_prefix = len(name) >= MIN_PREFIX_LENGTH
         if named:
             tier = Tier.COMMA_AND_AREA if has_comma else Tier.PREFIX
@@ -78,13 +81,27 @@ def attempts(text: str, commas: frozenset[int]) -> tuple[Attempt, ...]:
             likely.append(Interpretation(name, named, tier, prefix_tier))
             if may_be_prefix and not has_comma:
                 unlikely.append(Interpretation(name, named, Tier.PREFIX, Tier.PREFIX))
-        if started:
+        if all_started:
             likely.append(
-                Interpretation(name, started, Tier.COMMA_AND_START_OF_AREA if has_comma else Tier.LOOSE)
+                Interpretation(name, all_started, Tier.COMMA_AND_START_OF_AREA)
+                if has_comma
+                else Interpretation(name, started, Tier.LOOSE)
             )
-            if may_be_prefix:
+            if may_be_prefix and started:
                 unlikely.append(Interpretation(name, started, Tier.LOOSE, Tier.LOOSE))
-    return (tuple(likely), tuple(unlikely)) if unlikely else (tuple(likely),)
+    return tuple(tuple(attempt) for attempt in (likely, unlikely, _name_alone(text, commas)) if attempt)
+
+
+def _name_alone(text: str, commas: frozenset[int]) -> list[Interpretation]:
+    """Ignores what follows the first comma, unless that names a country or a region.
+
+    Most towns' counties and postcodes are not known, and "Oxford, Oxfordshire" must still find Oxford.
+    """
+    words = text.split()
+    position = min((position for position in commas if 0 < position < len(words)), default=0)
+    if position and all(area.is_district for area in regions.areas_named(" ".join(words[position:]))):
+        return [Interpretation(" ".join(words[:position]), frozenset(), Tier.LOOSE)]
+    return []
 
 
 def names_in_areas(text: str, commas: frozenset[int]) -> list[tuple[str, frozenset[str]]]:
@@ -114,7 +131,9 @@ class _Split(NamedTuple):
     named: frozenset[str]
     """The keys of the areas that the rest of the text names."""
     started: frozenset[str]
-    """The keys of the other areas whose names start with the rest of the text."""
+    """The keys of the likeliest other areas whose names start with the rest of the text."""
+    all_started: frozenset[str]
+    """The keys of all such areas after a comma, and otherwise the same as `started`."""
 
 
 def _splits(text: str, commas: frozenset[int]) -> Iterator[_Split]:
@@ -122,14 +141,24 @@ def _splits(text: str, commas: frozenset[int]) -> Iterator[_Split]:
     # The splits at a comma come first, so that the limit drops the less likely ones.
     positions = range(1, len(words))[-MAX_AREA_WORDS:]
     for position in sorted(positions, key=lambda position: position not in commas):
-        rest = " ".join(words[position:])
-        named = _keys(regions.areas_named(rest))
-        started = _keys(regions.areas_starting_with(rest)) - named
+        named, started, all_started = _area_keys_of(" ".join(words[position:]))
         if named or started:
-            yield _Split(" ".join(words[:position]), position in commas, named, started)
+            has_comma = position in commas
+            yield _Split(
+                " ".join(words[:position]), has_comma, named, started, all_started if has_comma else started
+            )
             count += 1
             if count == MAX_SPLITS:
                 return
+
+
+@lru_cache(maxsize=64)
+def _area_keys_of(text: str) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
+    """Returns the keys of the areas that the text names, of the likeliest that it starts, and
+    of all those.
+    """
+    named, completions = _keys(regions.areas_named(text)), regions.areas_starting_with(text)
+    return named, _keys(completions[:MAX_COMPLETIONS]) - named, _keys(completions) - named
 
 
 def _keys(areas: Iterable[regions.Area]) -> frozenset[str]:

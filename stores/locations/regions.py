@@ -12,9 +12,6 @@ from typing import NamedTuple
 
 from stores.locations import region_names
 
-MAX_COMPLETIONS = 50
-"""The most areas that `areas_starting_with` returns."""
-
 
 class Area(NamedTuple):
     country: str
@@ -23,6 +20,10 @@ class Area(NamedTuple):
 
     One region has several values if some of its towns also name their district, as in "Essex, England".
     """
+
+    @property
+    def is_district(self) -> bool:
+        return self.regions is not None and all(", " in region for region in self.regions)
 
 
 class _Directory(NamedTuple):
@@ -45,7 +46,7 @@ def areas_starting_with(text: str) -> list[Area]:
     The areas that the text names exactly come first, then countries, then regions.
     """
     areas = dict.fromkeys([*areas_named(text), *_named(text, is_partial=True)]) if text else {}
-    return list(areas)[:MAX_COMPLETIONS]
+    return list(areas)
 
 
 def _named(text: str, is_partial: bool) -> Iterator[Area]:

@@ -137,7 +137,7 @@ def ids_within(connection: Connection, circles: Collection[Circle]) -> set[str]:
     }
 
 
-def points_in(connection: Connection, box: Box, strips: range) -> dict[str, tuple[float, float]]:
+def positions_in(connection: Connection, box: Box, strips: range) -> dict[str, tuple[float, float]]:
     """Returns the coordinates, by id, of the locations in those strips and within the box's longitudes."""
     query = select(_location.id, _location.latitude, _location.longitude).where(
         _location.strip.in_(strips), between_meridians(box, _location.longitude)

@@ -118,8 +118,8 @@ def missing_town_hint(connection: Connection, id: str) -> str | None:
     if not id.isdigit() or (seeded := seeded_population(connection)) is None:
         return None
     return (
-        f"only towns of at least {seeded:,} people are loaded; `barograph migrate` or a running server "
-        "loads smaller ones, down to BAROGRAPH_MIN_POPULATION"
+        f"only towns of at least {seeded:,} people are loaded; `barograph migrate` loads smaller ones if "
+        "BAROGRAPH_MIN_POPULATION is lower than that"
     )
 
 

@@ -4,9 +4,11 @@ The `*_WORK` constants are each item's charge to the request's CPU budget, in un
 `work.checkpoint` charges that budget, and may pause the request to let others run.
 """
 
+from bisect import bisect_left
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import date
 from functools import partial
+from operator import attrgetter
 
 from core import work
 from core.clock import HOUR, Millis
@@ -15,14 +17,17 @@ from core.weather.derived import PERIOD_START
 from core.weather.events import DATA_POINT_NAMES, Measurements
 from core.weather.providers import OPEN_METEO_ARCHIVE
 from stores.history.days import by_date, merge_day
-from stores.history.summaries import Day
+from stores.history.summaries import Day, Hour
 from stores.locations import Location
-from subgraphs.shared.weather import DataPoint, Units, Weather, data_point, weather_of_day
+from subgraphs.shared.weather import DataPoint, Units, Weather, data_point, point_from_days, weather_of_day
 
 LoadPoints = Callable[[Millis, Millis], Awaitable[list[DataPoint]]]
 """Loads the data points between a start time and an end time."""
+PeriodsByStart = dict[Millis, list[tuple[str, Hour | Day]]]
+"""The sources and their summaries of a month or a year, by its start."""
 
 DAY_WORK = 20
+MERGED_PERIOD_WORK, MERGED_DAY_WORK = 300, 15
 SOURCE_DAY_WORK = 4
 RAW_POINT_WORK = 10
 
@@ -40,6 +45,34 @@ async def daily_weather(
     await work.checkpoint(SOURCE_DAY_WORK * sum(map(len, by_source.values())))
     dates = by_date(by_source)
     return await work.map_in_chunks(to_weather, dates, DAY_WORK * len(dates))
+
+
+def partly_backfilled(by_source: Mapping[str, Sequence[Hour | Day]]) -> PeriodsByStart:
+    """Returns the months or years that have both backfilled weather and readings from another source."""
+    by_start: PeriodsByStart = {period.start: [] for period in by_source.get(OPEN_METEO_ARCHIVE, ())}
+    for source, periods in by_source.items():
+        for period in periods:
+            if period.start in by_start:
+                by_start[period.start].append((source, period))
+    return {start: periods for start, periods in by_start.items() if len(periods) > 1}
+
+
+async def points_by_day(
+    by_start: PeriodsByStart, days: Mapping[str, Sequence[Day]], units: Units
+) -> dict[Millis, DataPoint]:
+    """Builds each month or year from its days, which must be in order. The result is keyed by start."""
+    points, day_start = {}, attrgetter("start")
+    for start, periods in by_start.items():
+        end = periods[0][1].end
+        within = {
+            source: rows[bisect_left(rows, start, key=day_start) : bisect_left(rows, end, key=day_start)]
+            for source, rows in days.items()
+        }
+        # Retention may have deleted the days. The period then keeps the values of its own summaries.
+        if count := sum(map(len, within.values())):
+            await work.checkpoint(MERGED_PERIOD_WORK + MERGED_DAY_WORK * count)
+            points[start] = point_from_days(periods, within, units)
+    return points
 
 
 async def raw_points(

@@ -5,6 +5,7 @@ of one origin. Every read is charged to the request's CPU budget, in work units 
 is limited to the rows that the remaining budget can pay for.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from enum import Enum
 from functools import cached_property, partial
@@ -264,6 +265,18 @@ async def load_summaries(
     if not reader.by_date:
         return by_source
     return {source: [row for row in rows if start <= row.start < stop] for source, rows in by_source.items()}
+
+
+async def load_days(loaders: Loaders, query: RangeQuery, names: MeasurementNames) -> dict[str, list[Day]]:
+    """Returns at least the days in the time range, by source. Only the work budget limits their number."""
+    subject, start, stop = query
+    days: defaultdict[str, dict[Millis, Day]] = defaultdict(dict)
+    # A read returns at most MAX_POINTS rows of a source, so a long range takes several.
+    for first in range(start, stop, MAX_DAYS * DAY):
+        dates = _covering_dates(subject, first, min(stop, first + MAX_DAYS * DAY), Step.DAY)
+        for source, rows in (await loaders.load(DAYS, dates, names) or {}).items():
+            days[source] |= {row.start: row for row in rows}
+    return {source: list(by_start.values()) for source, by_start in days.items()}
 
 
 def check_count(points: int, step: Step) -> None:

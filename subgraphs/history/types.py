@@ -20,7 +20,7 @@ from core.weather.events import DATA_POINT_NAMES
 from core.weather.measurements import MAX_MEASUREMENT_NAMES, checked_kind, kind_of
 from stores.history.days import BASIC_MEASUREMENTS, EXTRA_MEASUREMENTS
 from stores.history.summaries import Day, Hour
-from subgraphs.history.converters import daily_weather, raw_points
+from subgraphs.history.converters import daily_weather, partly_backfilled, points_by_day, raw_points
 from subgraphs.history.loaders import (
     DAYS,
     MAX_DAYS,
@@ -30,6 +30,7 @@ from subgraphs.history.loaders import (
     Step,
     Subject,
     check_count,
+    load_days,
     load_readings,
     load_summaries,
 )
@@ -231,6 +232,14 @@ async def _summary_points(
     location = await loaders.location(query.subject) if step is Step.HOUR else None
     points = await summary_points(by_source, location, units)
     check_count(len(points), step)
+    if step in (Step.MONTH, Step.YEAR) and (mixed := partly_backfilled(by_source)):
+        spans = [period for periods in mixed.values() for _, period in periods]
+        days_query = RangeQuery(
+            query.subject, min(span.start for span in spans), max(span.end for span in spans)
+        )
+        days = await load_days(loaders, days_query, DATA_POINT_NAMES)
+        merged = await points_by_day(mixed, days, units)
+        return [merged.get(point.time, point) for point in points]
     return points
 
 

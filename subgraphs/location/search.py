@@ -24,6 +24,8 @@ FALLBACK_TTL = SECOND
 SEARCH_WORK = 1_200
 FILTER_WORK = 1_500
 """Charged for each filter that SQL applies, and for each wider radius that it may have to try."""
+AREA_KEY_WORK = 4
+"""Charged for each region or country that a location may be in."""
 AREA_WORK = 100
 """Charged for each word of a text at which the name of a region or country could start."""
 RESULT_WORK = 15
@@ -80,9 +82,10 @@ def work_of_text(search: Search) -> int:
     """Returns the charge for reading the text as a name and an area. Each way to do so is another search."""
     if not search.text:
         return 0
-    searches = sum(map(len, interpretations.attempts(search.text, search.commas))) - 1
+    tried = [each for attempt in interpretations.attempts(search.text, search.commas) for each in attempt]
+    areas = sum(len(each.areas) for each in tried)
     words = min(search.text.count(" "), interpretations.MAX_AREA_WORDS)
-    return AREA_WORK * words + SEARCH_WORK * searches
+    return AREA_WORK * words + SEARCH_WORK * (len(tried) - 1) + AREA_KEY_WORK * areas
 
 
 def work_in_sql(search: Search) -> int:

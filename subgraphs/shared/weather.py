@@ -17,9 +17,11 @@ from strawberry.utils.str_converters import to_snake_case
 from core import work
 from core.clock import Millis
 from core.weather import derived, forecasts
-from core.weather.events import Condition, Measurements
+from core.weather.columns import Columns
+from core.weather.events import Condition, Measurements, new_reading
 from core.weather.measurements import MEASUREMENT_KINDS, MeasurementKind
 from core.weather.providers import MODEL_PROVIDERS
+from core.weather.summary import summarize
 from core.weather.units import SYMBOLS_BY_SYSTEM, UNITS_BY_SYSTEM, Quantity
 from stores.history.summaries import Day, Hour
 from stores.locations import Location
@@ -360,6 +362,30 @@ def _merge_sources(
         values, modelled = _first_available(ranked)
     span = period.start, period.end
     return data_point(period.start, values, source, location, units, span, modelled=modelled)
+
+
+def point_from_days(
+    periods: Sequence[tuple[str, Hour | Day]], days: Mapping[str, Sequence[Hour | Day]], units: Units
+) -> DataPoint:
+    """Merges several sources' summaries of one month or year, by choosing the source of each day separately.
+
+    A station that ran for one day then supplies only that day, and a weather model the others. `days` has the
+    period's daily summaries by source.
+    """
+    by_start: defaultdict[Millis, list[tuple[str, Hour | Day]]] = defaultdict(list)
+    for source, source_days in days.items():
+        for day in source_days:
+            by_start[day.start].append((source, day))
+    merged = {
+        start: _first_available(sorted(by_start[start], key=_source_rank)) for start in sorted(by_start)
+    }
+    # Each day becomes one reading, so that days count equally however often their source reported.
+    readings = [new_reading("", "", start, values, start) for start, (values, _) in merged.items()]
+    [summary] = summarize(Columns.from_readings(readings), [0])
+    source, period = min(periods, key=_source_rank)
+    modelled = any(is_modelled for _, is_modelled in merged.values())
+    span = period.start, period.end
+    return data_point(period.start, summary.measurements(), source, None, units, span, modelled=modelled)
 
 
 def _first_available(ranked: Sequence[tuple[str, Hour | Day]]) -> tuple[Measurements, bool]:

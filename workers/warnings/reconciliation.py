@@ -24,8 +24,7 @@ from core.weather.warnings.shapes import Point
 from stores import alerts
 from stores.alerts import warnings, zones
 from stores.alerts.warnings import Bounds, Episode
-from stores.locations import points
-from stores.locations.search import points_in
+from stores.locations import points, search
 
 if TYPE_CHECKING:
     from workers.warnings.coverage import Area
@@ -146,7 +145,7 @@ async def _locations_in_shapes(database: Database, packed: bytes) -> set[str]:
     strips = area.bounds.strips()
     near: dict[str, Point] = {}
     for start in range(0, len(strips), STRIPS_PER_READ):
-        for query in (points_in, points.positions_in):
+        for query in (search.positions_in, points.positions_in):
             near |= await database.read(query, area.bounds, strips[start : start + STRIPS_PER_READ])
         await asyncio.sleep(0)
     return await asyncio.to_thread(area.select, near) if near else set()

@@ -55,7 +55,7 @@ def test_the_calls_and_the_wait_are_announced_rightly_and_the_quota_is_never_exc
     assert "Would fetch 366 days" in cli.run(*YEAR_2020, "--dry-run")[1]
     assert not providers.requests["archive"]
 
-    status, output, _ = cli.run(*YEAR_2020)
+    status, output, progress = cli.run(*YEAR_2020)
 
     assert (status, providers.refused) == (0, 0)
     assert providers.url.removeprefix("http://") in output
@@ -65,7 +65,7 @@ def test_the_calls_and_the_wait_are_announced_rightly_and_the_quota_is_never_exc
     assert 0 <= int(calls) - providers.calls < 1
     seconds = int(re.search(r"quota takes about (\d+) seconds", output)[1])
     assert seconds - 1 < sum(time.waits) / 1000 <= seconds
-    assert "100%  London: " in output
+    assert "100%  London: " in progress
 
 
 def test_a_second_run_fetches_only_the_days_that_are_missing(cli, time, providers):
@@ -176,10 +176,10 @@ def test_a_key_that_an_error_page_quotes_is_hidden(cli, providers):
 def test_a_small_town_is_found_before_a_server_has_loaded_it(cli):
     cli.set(min_population=14_900)
 
-    output = cli.backfill("10345364", "2020-01-01", "2020-01-01")
+    _, output, progress = cli.run("backfill", "10345364", "--from", "2020-01-01", "--to", "2020-01-01")
 
     assert "Loading the small towns" in output
-    assert "Headstone: 2020-01-01" in output
+    assert "Headstone: 2020-01-01" in progress
 
 
 def test_a_key_selects_the_customer_host(cli, monkeypatch):
@@ -194,7 +194,7 @@ def test_a_key_selects_the_customer_host(cli, monkeypatch):
 def test_retention_causes_a_warning_and_expired_days_are_fetched_again(cli, time, providers):
     cli.set(keep_readings_days=2, keep_daily_days=30)
     recent = "2026-06-01"
-    assert not cli.run("backfill", LONDON, "--from", recent, "--to", recent)[2]
+    assert "warning" not in cli.run("backfill", LONDON, "--from", recent, "--to", recent)[2]
     errors = cli.run("backfill", LONDON, "--from", "2020-01-01", "--to", "2020-01-01")[2]
     assert "BAROGRAPH_KEEP_DAILY_DAYS is 30" in errors
     assert "deleted 2 days after" in errors

@@ -6,7 +6,7 @@ import pytest
 from stores.locations import gazetteer, region_names
 from stores.locations.names import normalize
 from stores.locations.region_assignment import airport_regions, town_regions
-from stores.locations.regions import MAX_COMPLETIONS, Area, areas_named, areas_starting_with
+from stores.locations.regions import Area, areas_named, areas_starting_with
 
 
 def labels(areas):
@@ -60,11 +60,11 @@ def test_ambiguous_text_names_several_areas_until_a_country_follows_it():
     assert areas_named("oregon france") == areas_named("") == areas_named("usa usa") == []
 
 
-def test_an_unfinished_name_finds_a_limited_number_of_areas():
+def test_an_unfinished_name_finds_the_areas_that_start_with_it():
     assert ("US", "Oregon") in labels(areas_starting_with("ore"))
     assert labels(areas_starting_with("oregon uni")) == [("US", "Oregon")]
     assert areas_starting_with("fran")[0] == Area("FR", None)
-    assert len(areas_starting_with("s")) == MAX_COMPLETIONS
+    assert ("US", "Maine") in labels(areas_starting_with("m"))
     assert areas_starting_with("") == []
 
 

@@ -92,3 +92,17 @@ async def test_the_metric_variants_change_only_the_wind(connections, run_query, 
         (symbol, [{"value": value}]),
         ("km", [{"value": 8}]),
     ]
+
+
+@embedded_only
+@pytest.mark.parametrize("step", ["MONTH", "YEAR"])
+async def test_a_station_that_ran_for_one_day_replaces_only_that_day_of_a_backfill(
+    connections, run_query, step
+):
+    model = [modelled(NOON + n * DAY, temperature=20, precipitation=5, wind_gust=9) for n in range(4)]
+    station = [reading(NOON + n * MINUTE, temperature=8, precipitation=0.1, wind_gust=12) for n in range(10)]
+    await record(connections, model, station)
+
+    assert await run_query(
+        f"series({YEAR}, step: {step}) {{ temperature precipitation windGust modelled }}"
+    ) == [(17, 16, 12, True)]
