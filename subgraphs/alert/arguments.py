@@ -52,7 +52,8 @@ async def require_watched(info: Info, ids: Iterable[str]) -> None:
 
     Alerts that are merely pending are no error, because their events will follow.
     """
-    if Gap.REFUSED in await asyncio.gather(*map(info.context.watch, ids)):
+    loaders = info.context
+    if Gap.REFUSED in await asyncio.gather(*map(loaders.watch, filter(loaders.needs_watching, ids))):
         raise Gap.REFUSED.error()
 
 

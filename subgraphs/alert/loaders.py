@@ -63,12 +63,16 @@ class Loaders(CacheableContext):
     def user_subscriptions(self) -> Loader[str, list[subscriptions.Subscription]]:
         return Loader(self._load_subscriptions)
 
+    def needs_watching(self, id: str) -> bool:
+        """Returns whether the location's alerts can depend on a client having asked about it."""
+        return bool(self.demand.subjects) or points.is_point_id(id)
+
     async def watch(self, id: str) -> Gap | None:
         """Has alerts raised for the location from now on, and waits briefly for the active warnings.
 
         If some alerts may still be missing, it returns why.
         """
-        return await self._gaps.load(id) if self.demand.subjects or points.is_point_id(id) else None
+        return await self._gaps.load(id) if self.needs_watching(id) else None
 
     async def _load_gaps(self, ids: list[str]) -> dict[str, Gap]:
         watched = (await self.database.read(locations.by_ids, ids)).values()

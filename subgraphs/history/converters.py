@@ -87,7 +87,7 @@ async def raw_points(
         points += await work.map_in_chunks(
             partial(_raw_point, source, columns.names, location, units), rows, RAW_POINT_WORK * len(rows)
         )
-    return sorted(points, key=lambda point: (point.time, point.modelled, point.source))
+    return sorted(points, key=lambda point: (point.time, point.source))
 
 
 def _raw_point(

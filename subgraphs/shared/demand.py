@@ -45,6 +45,7 @@ NEW_LOCATIONS_PER_FETCH = 10
 REFUSAL_SECONDS = 10
 MAX_REFUSED_CALLERS = 10_000
 POLL_SECONDS = 0.04
+WRITE_TIMEOUT_SECONDS = 2.5
 # How long a subscription waits to ask for more of its locations: normally, and after reaching a limit.
 NEXT_BATCH_SECONDS, REFUSED_RETRY_SECONDS = 5, 300
 # The charge to the request's CPU budget for each row that is written, in units of about one microsecond.
@@ -168,7 +169,7 @@ class DemandRecorder:
 
         work.spend(WRITE_WORK * len(changed))
         try:
-            receipt = await with_timeout(MAX_FETCH_WAIT / SECOND, "the database", self._database.write(write))
+            receipt = await with_timeout(WRITE_TIMEOUT_SECONDS, "the database", self._database.write(write))
         except UnavailableError as error:
             # Stored weather can still be served while the database is full, read-only or overloaded.
             logger.warning("a request for weather could not be recorded: %s", error)

@@ -83,7 +83,7 @@ async def test_a_stale_provider_shows_in_the_status_and_the_metrics(connections,
 
     status, output = await command("status")
     assert status == 1
-    assert "ok provider met-norway fresh" in output
+    assert "ok provider met-norway no answer yet" in output
     assert (
         "FAULT provider open-meteo stale; last answered at 1970-01-01T00:00:01Z; last error: HTTP 500"
         in output

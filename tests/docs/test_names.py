@@ -49,7 +49,7 @@ def test_every_setting_has_one_row_and_every_row_a_setting():
 def test_each_documented_default_matches_the_code():
     for name, written in documented_settings():
         field = Settings.model_fields[name]
-        default = field.get_default(call_default_factory=True)
+        default = field.get_default(call_default_factory=True, validated_data={})
         if literal := re.fullmatch("`(.+)`", written):
             value = literal[1].split(",") if isinstance(default, list) else literal[1]
             assert TypeAdapter(field.annotation).validate_python(value) == default, name

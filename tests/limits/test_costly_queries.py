@@ -157,8 +157,7 @@ async def test_points_pages_and_the_sun_do_no_more_work_than_is_counted(connecti
 
 async def test_fetching_on_demand_does_no_more_work_than_is_counted(large_database, monkeypatch):
     # No worker runs here, so a wait for a fetch would only slow the test.
-    for module in ("subgraphs.location.loaders", "subgraphs.alert.loaders"):
-        monkeypatch.setattr(f"{module}.MAX_FETCH_WAIT", 0)
+    monkeypatch.setattr("subgraphs.shared.demand.MAX_FETCH_WAIT", 0)
     fields = "forecastStatus airQuality { pm25 } alerts { id }"
     async with (
         provider_server() as providers,

@@ -86,6 +86,7 @@ async def live(connections, providers):
 def patient(monkeypatch):
     """Lets a query wait for a fetch for as long as a busy machine needs."""
     monkeypatch.setattr("subgraphs.shared.demand.MAX_FETCH_WAIT", 60_000)
+    monkeypatch.setattr("subgraphs.shared.demand.WRITE_TIMEOUT_SECONDS", 60)
 
 
 def requested_latitudes(providers):

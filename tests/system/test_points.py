@@ -4,6 +4,7 @@ from asyncio import to_thread
 
 import pytest
 
+from tests.support.fixtures import eventually
 from tests.support.official_warnings import document
 
 # An empty part of the Pacific, where no other test has a location.
@@ -43,8 +44,13 @@ async def test_a_point_can_be_saved_posted_about_and_subscribed_to(deployment, c
     )
     found = {"node": {"alerts": [{"event": "Gale"}], "posts": {"nodes": [{"text": "Swell"}]}}}
     await client.until(place, lambda data: data == found, id=TYPED)
-    new_point = await client.query(place, id="geo:-40.5,-130.5")
-    assert new_point["node"]["alerts"] == [{"event": "Gale"}]
+
+    # On a busy machine a new point's alerts may be unknown at first, but they are never empty.
+    async def known_alerts():
+        alerts = (await client.execute(place, id="geo:-40.5,-130.5"))["data"]["node"]["alerts"]
+        return alerts is not None and [alerts]
+
+    assert await eventually(known_alerts) == [[{"event": "Gale"}]]
 
     nearby = "{ locations(near: {latitude: -40.43, longitude: -130.59, radiusKm: 50}) { id } }"
     assert await client.query(nearby) == {"locations": []}

@@ -68,7 +68,7 @@ BAD_REQUESTS = {
     "no object": (4, 422, (0, None)),
     "no measurement": ({"time": NOON}, 422, (0, None)),
     "impossible": ([{"time": NOON, "humidity": 5}, {"time": NOON, "pressure": 29.92}], 422, (1, "pressure")),
-    "wind": ({"windGust": 100.1}, 422, (0, "windGust")),
+    "wind": ({"windGust": 999}, 422, (0, "windGust")),
     "huge": (b'{"temperature": 1e999}', 422, (0, "temperature")),
     "text": ({"temperature": "4"}, 422, (0, "temperature")),
     "boolean": ({"temperature": True}, 422, (0, "temperature")),

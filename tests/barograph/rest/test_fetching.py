@@ -118,8 +118,7 @@ async def test_a_list_fetches_when_asked_to_and_then_shows_the_stored_weather(li
 
 async def test_no_cache_may_keep_a_response_that_is_pending_or_over_quota(tmp_path, monkeypatch):
     # No worker runs here, so a wait for a fetch would only slow the test.
-    for module in ("subgraphs.location.loaders", "subgraphs.alert.loaders"):
-        monkeypatch.setattr(f"{module}.MAX_FETCH_WAIT", 0)
+    monkeypatch.setattr("subgraphs.shared.demand.MAX_FETCH_WAIT", 0)
     async with provider_server() as providers:
         settings = live_settings(tmp_path, providers, rate_limit_fetches="1/hour")
         async with installation(settings, ["gateway"]) as site:

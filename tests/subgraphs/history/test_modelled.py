@@ -43,7 +43,7 @@ async def test_a_day_or_hour_is_modelled_if_the_model_supplies_any_value(connect
         (10, None, "mast", False),
     ]
     raw = await run_query(f"series({YEAR}, step: RAW) {{ temperature modelled }}")
-    assert raw == [(10, False), (20, True), (20, True), (10, False)]
+    assert raw == [(20, True), (10, False), (20, True), (10, False)]
 
 
 @embedded_only
