@@ -34,7 +34,7 @@ def tasks(connections: Connections) -> list[WorkerTask]:
     return [
         ExternalConsumer(NAME, WARNINGS, deliver),
         PeriodicJob(NAME, CHECK_INTERVAL, scheduler.reconcile_due),
-        PeriodicJob(rechecks.NAME, rechecks.RUN_LENGTH, partial(rechecks.poll, connections)),
+        PeriodicJob(rechecks.NAME, SECOND, partial(rechecks.poll, connections)),
     ]
 
 

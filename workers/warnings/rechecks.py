@@ -36,7 +36,9 @@ NAME = "warning-rechecks"
 # A client's first query for a point's alerts waits for its rechecks, so the queue is polled often. A run of a
 # job costs two database writes for its lease, so one run polls many times.
 POLL_SECONDS = 0.15
-RUN_LENGTH = 10 * SECOND
+RUN_LENGTH = 60 * SECOND
+# Without any warning there is nothing to match, and an idle server should use little CPU.
+IDLE_POLL_SECONDS = 0.8
 RECHECKS_PER_POLL = 2000
 
 logger = logging.getLogger(__name__)
@@ -45,8 +47,11 @@ logger = logging.getLogger(__name__)
 async def poll(connections: Connections, _: Millis) -> None:
     end = time.monotonic() + RUN_LENGTH / SECOND
     while time.monotonic() < end:
-        await recheck_queued(connections, clock.now())
-        await asyncio.sleep(POLL_SECONDS)
+        if await connections.database.read(warnings.any_stored):
+            await recheck_queued(connections, clock.now())
+            await asyncio.sleep(POLL_SECONDS)
+        else:
+            await asyncio.sleep(IDLE_POLL_SECONDS)
 
 
 async def recheck_queued(connections: Connections, now: Millis, limit: int = RECHECKS_PER_POLL) -> None:
