@@ -33,8 +33,8 @@ REFRESH_CHECK_SECONDS = 2.0
 MAX_QUOTA_WAIT = 2 * SECOND
 # The first pause after a provider fails to respond. It doubles with each further failure.
 INITIAL_BACKOFF = 5 * SECOND
-# The locations of a failed request wait this many times as long as the provider's pause.
-FAILED_ROW_FACTOR = 3
+# The locations of a failed request wait this much longer than the provider's pause.
+FAILED_ROW_DELAY = 15 * SECOND
 # A location that a provider rejects by itself is tried again after this long.
 REJECTED_LOCATION_BACKOFF = 10 * MINUTE
 # Data that a client has asked for within this time is refreshed at the provider's interval, and other data
@@ -55,9 +55,7 @@ class _Unavailable:
     requested: Sequence[Demand] = ()
     """The rows of the request that failed, if one was sent."""
     retry_at: Millis = 0
-    """When to try those rows again. It is after the pause, so that one bad location cannot keep
-    renewing it.
-    """
+    """When to try those rows again. It is after the pause, so that other locations get the first turn."""
 
 
 @dataclass
@@ -171,7 +169,7 @@ class _ProviderClient:
         # A batch for queries stays whole, so that a list needs only one request when an outage ends.
         if priority is Priority.BACKGROUND:
             backoff.batch_limit = half
-        return _Unavailable(response.problem, now + pause, batch, now + FAILED_ROW_FACTOR * pause)
+        return _Unavailable(response.problem, now + pause, batch, now + pause + FAILED_ROW_DELAY)
 
 
 class OnDemandFetcher:

@@ -19,7 +19,8 @@ from core.weather.providers import OPEN_METEO_ARCHIVE
 from stores.history.days import by_date, merge_day
 from stores.history.summaries import Day, Hour
 from stores.locations import Location
-from subgraphs.shared.weather import DataPoint, Units, Weather, data_point, point_from_days, weather_of_day
+from subgraphs.shared.summaries import point_from_days
+from subgraphs.shared.weather import DataPoint, Units, Weather, data_point, weather_of_day
 
 LoadPoints = Callable[[Millis, Millis], Awaitable[list[DataPoint]]]
 """Loads the data points between a start time and an end time."""

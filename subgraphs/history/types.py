@@ -38,7 +38,8 @@ from subgraphs.shared.arguments import MAX_ID_LENGTH, checked_text
 from subgraphs.shared.nodes import node_key
 from subgraphs.shared.schema import DateTime, assumed_size, sized_by_range
 from subgraphs.shared.selection import may_select
-from subgraphs.shared.weather import DataPoint, Units, Weather, summary_points
+from subgraphs.shared.summaries import summary_points
+from subgraphs.shared.weather import DataPoint, Units, Weather
 
 Info = strawberry.Info[Loaders, None]
 

@@ -20,13 +20,13 @@ from stores.stations.registry import Station
 from subgraphs.location.loaders import Loaders
 from subgraphs.shared.caching import CacheableContext
 from subgraphs.shared.selection import may_select
+from subgraphs.shared.summaries import summary_points
 from subgraphs.shared.weather import (
     IS_DAY,
     DataPoint,
     Units,
     Weather,
     data_point,
-    summary_points,
     weather_of_day,
 )
 

@@ -134,9 +134,11 @@ def shown_forecasts(
 
 
 def _own_forecasts(connection: Connection, ids: set[str], stale_after: Millis) -> dict[str, ShownForecast]:
+    # The outlooks are read first. A first forecast that arrives between the reads then counts as missing, and
+    # is waited for, rather than as stale.
+    outlooks = forecasts.outlooks_by_location(connection, ids)
     issue_times = forecasts.issue_times(connection, ids)
     rows = demand.get(connection, [(id, Subject.FORECAST) for id in ids])
-    outlooks = forecasts.outlooks_by_location(connection, ids)
     by_id = {}
     for id in ids:
         row = rows.get((id, Subject.FORECAST))

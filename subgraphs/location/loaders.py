@@ -153,7 +153,7 @@ class Loaders(CacheableContext):
             lambda codes: self.database.read(_station_latest, codes, self), value_work=_work_of_latest
         )
 
-    # The next four loaders only tell `Query.node` whether an entity of another subgraph exists.
+    # The next four loaders tell `Query.node` whether an entity of another subgraph exists.
     @cached_property
     def stations(self) -> Loader[str, object]:
         return Loader(lambda codes: self.database.read(registry.stations_by_code, codes))
