@@ -79,5 +79,5 @@ EXPECTED_OUTPUT = {
     "docs/reference/commands.md": ["London Heathrow"],
     "docs/reference/federation.md": ['"nextHighTide":"06:12"'],
     "docs/reference/operations.md": ['"status": ?"ready"'],
-    "docs/reference/weather.md": ['"name": "São Paulo"', '"name": "Suva"'],
+    "docs/reference/locations.md": ['"name": "Portland", "region": "Oregon"', '"name": "Suva"'],
 }
