@@ -81,7 +81,7 @@ def _still_needed(connection: Connection, ids: Collection[str]) -> set[str]:
         registry.stations_by_location(connection, ids),
         saved_locations.saved_among(connection, ids),
         subscriptions.subscribed_among(connection, ids),
-        zones.set_by_operator(connection, ids),
+        zones.having_origin(connection, ids, zones.OPERATOR),
     )
 
 

@@ -73,9 +73,7 @@ async def trim(connections: Connections, now: Millis) -> None:
 
 
 def _retention_rules(settings: Settings) -> list[RetentionRule]:
-    # An hourly or daily summary cannot be deleted while it has raw readings. So if the readings have no
-    # retention period (None), they use that of the hourly summaries, or else that of the daily ones.
-    readings_days = settings.keep_readings_days or settings.keep_hourly_days or settings.keep_daily_days
+    readings_days = settings.effective_readings_days
     forecast_retention = min(settings.keep_forecasts_hours * HOUR, (readings_days or MAX_DAYS) * DAY)
     rules = [
         RetentionRule(forecasts.trim_events, forecast_retention, 10),

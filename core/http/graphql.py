@@ -36,6 +36,11 @@ class Caller(msgspec.Struct, frozen=True):
     the request.
     """
 
+    @property
+    def id(self) -> str:
+        """The id of the signed-in user or partner, or the address of an anonymous client."""
+        return self.identity.id if self.identity else self.address
+
 
 class GraphQLRequest(msgspec.Struct, frozen=True, rename="camel"):
     query: str | None = None

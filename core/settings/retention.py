@@ -23,6 +23,15 @@ class RetentionSettings(BaseModel):
     """Applies to the hourly aggregates of readings. `keep_daily_days` applies to the daily ones."""
     keep_daily_days: int | None = Field(default=None, ge=1, le=MAX_DAYS)
 
+    @property
+    def effective_readings_days(self) -> int | None:
+        """How long raw readings are retained, or None for ever.
+
+        An hourly or daily summary cannot be deleted while it has raw readings. So if the readings have no
+        retention period of their own, they use that of the hourly summaries, or else that of the daily ones.
+        """
+        return self.keep_readings_days or self.keep_hourly_days or self.keep_daily_days
+
     @field_validator("keep_hourly_days", "keep_daily_days")
     @classmethod
     def _check_aggregate_retention(cls, days: int | None, info: ValidationInfo) -> int | None:

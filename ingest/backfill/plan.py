@@ -130,7 +130,7 @@ def missing_days(connection: Connection, requested: Days, settings: Settings, no
     stored: list[_Interval] = []
     for start, end, received_at in backfills.of_location(connection, location.id):
         # Retention deletes old summaries only once their readings have expired, counted from their arrival.
-        if summary_days and received_at < now - (settings.keep_readings_days or summary_days) * DAY:
+        if summary_days and received_at < now - (settings.effective_readings_days or summary_days) * DAY:
             start = max(start, local_day(now - summary_days * DAY, location.time_zone).start)
         deleted = [
             (deletion.start, deletion.end) for deletion in deletions if deletion.received_at >= received_at
@@ -160,7 +160,6 @@ def _subtract(whole: _Interval, parts: Iterable[_Interval]) -> Iterator[_Interva
 def retention_warning(requested: Iterable[Days], settings: Settings, now: Millis) -> str | None:
     """Returns a warning if the retention settings will delete the summaries of some of these days."""
     start = min(days.start for days in requested)
-    readings_days = settings.keep_readings_days or settings.keep_hourly_days or settings.keep_daily_days
     for variable, limit, loss in (
         ("BAROGRAPH_KEEP_DAILY_DAYS", settings.keep_daily_days, "all weather"),
         ("BAROGRAPH_KEEP_HOURLY_DAYS", settings.keep_hourly_days, "the hourly weather"),
@@ -168,7 +167,8 @@ def retention_warning(requested: Iterable[Days], settings: Settings, now: Millis
         if limit and start < now - limit * DAY:
             return (
                 f"{variable} is {limit}, so of the days that are older than that, {loss} will be deleted "
-                f"{count(readings_days or limit, 'day')} after it is fetched; raise or unset it to keep them"
+                f"{count(settings.effective_readings_days or limit, 'day')} after it is fetched; "
+                "raise or unset it to keep them"
             )
     return None
 

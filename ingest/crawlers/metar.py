@@ -7,8 +7,6 @@ locations.
 from collections.abc import Sequence
 from math import ceil
 
-from sqlalchemy import Connection
-
 from core.clock import HOUR, Millis
 from core.connections import Connections
 from core.errors import BadInputError
@@ -44,13 +42,8 @@ def provider(connections: Connections) -> Provider:
         Publisher(connections, _parse_response).handle_response,
         batch_size=MAX_RESULTS // (REPORTS_PER_HOUR * hours),
         subject=Subject.AIRPORT_REPORTS,
-        substitutes=_airports_for,
+        substitutes=reporting_airports,
     )
-
-
-def _airports_for(connection: Connection, locations: list[Location]) -> list[Location]:
-    by_location = reporting_airports(connection, locations)
-    return list(dict.fromkeys(airport for airports in by_location.values() for airport in airports))
 
 
 def _parse_response(body: bytes, locations: Sequence[Location], received_at: Millis) -> ParsedResponse:

@@ -65,22 +65,14 @@ def by_locations(connection: Connection, ids: Collection[str]) -> dict[str, set[
     return codes
 
 
-def set_by_operator(connection: Connection, ids: Collection[str]) -> set[str]:
-    """Returns those of the locations that have a zone from the operator."""
-    keys = {(id, OPERATOR) for id in ids}
+def having_origin(connection: Connection, ids: Collection[str], origin: str) -> set[str]:
+    """Returns those of the locations that have a zone from this origin."""
+    keys = {(id, origin) for id in ids}
     return {row.location for row in rows.get(connection, zones, keys, by=("location", "origin"))}
 
 
 def locations_in(connection: Connection, codes: Collection[str]) -> set[str]:
     return {row.location for row in rows.get(connection, zones, {(code,) for code in codes}, by=("code",))}
-
-
-def with_nws_zones(connection: Connection, ids: Collection[str]) -> set[str]:
-    """Returns those of the locations for which zones from NWS are stored."""
-    return {
-        row.location
-        for row in rows.get(connection, zones, {(id, NWS) for id in ids}, by=("location", "origin"))
-    }
 
 
 def is_covered_by_nws(location: Location) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from itertools import chain
 
 from sqlalchemy import Connection, select
 
@@ -14,8 +15,8 @@ AIRPORTS_PER_LOCATION = 3
 CELLS_PER_READ = 500
 
 
-def reporting_airports(connection: Connection, targets: Collection[Location]) -> dict[str, list[Location]]:
-    """Returns the airports to request reports from, by the id of each target.
+def reporting_airports(connection: Connection, targets: Collection[Location]) -> list[Location]:
+    """Returns the airports to request reports from for the targets, each once.
 
     For an airport, that is the airport itself. For another location, it is the largest airports within
     NEARBY_RADIUS_KM, and the nearest of equally large ones.
@@ -46,4 +47,5 @@ def reporting_airports(connection: Connection, targets: Collection[Location]) ->
         ]
         return [airport for *_, airport in sorted(candidates)[:AIRPORTS_PER_LOCATION]]
 
-    return {target.id: best(areas[target.id]) if target.id in areas else [target] for target in targets}
+    by_target = (best(areas[target.id]) if target.id in areas else [target] for target in targets)
+    return list(dict.fromkeys(chain.from_iterable(by_target)))

@@ -47,7 +47,7 @@ def incomplete(connection: Connection, locations: Collection[Location], looks_up
         ids = {location.id for location in locations if zones.is_covered_by_nws(location)}
         rows = demand.get(connection, [(id, Subject.WARNING_ZONES) for id in ids]).values()
         unknown = ids - {row.location for row in rows if row.fetched_at}
-        unknown -= zones.with_nws_zones(connection, unknown)
+        unknown -= zones.having_origin(connection, unknown, zones.NWS)
         if unknown and warnings.any_names_zones(connection):
             lacking |= unknown
     # This is read last, because storing a location's zones is what makes it wait.

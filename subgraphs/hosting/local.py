@@ -171,7 +171,7 @@ class LocalSubgraph:
 
     def _own_budget(self, caller: Caller) -> Budget:
         # The second argument identifies the caller to the scheduler.
-        budget = Budget(self._max_work, caller.identity.id if caller.identity else caller.address)
+        budget = Budget(self._max_work, caller.id)
         budget.started_at -= caller.elapsed
         return budget
 

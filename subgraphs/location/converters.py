@@ -102,9 +102,7 @@ def _complete_day(outlook_day: OutlookDay) -> Day:
     return with_maxima(outlook_day.day, outlook_day.steps())
 
 
-def observed_point(
-    observation: Observation, location: Location | None, units: Units, distance_km: float | None = None
-) -> DataPoint:
+def observed_point(observation: Observation, location: Location | None, units: Units) -> DataPoint:
     # The period is the time range in which the precipitation fell.
     period_end = None if observation.values.precipitation is None else observation.time
     return data_point(
@@ -114,7 +112,7 @@ def observed_point(
         location,
         units,
         (observation.period_start, period_end),
-        distance_km=distance_km,
+        distance_km=observation.distance_km,
     )
 
 

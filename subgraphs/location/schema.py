@@ -120,7 +120,7 @@ class Subscription:
             aclosing(info.context.feed.subscribe(location)) as readings,
         ):
             async for reading in readings:
-                yield observed_point(reading, location, units, reading.distance_km)
+                yield observed_point(reading, location, units)
 
 
 schema = subgraph_schema(

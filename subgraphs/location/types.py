@@ -117,7 +117,7 @@ class Location(Node):
     )
     async def current(self, info: Info, units: Units = Units.METRIC, fetch: Fetch = True) -> DataPoint | None:
         reading = await self._current(info.context, fetch=fetch and not self.is_suggestion)
-        return observed_point(reading, self.stored, units, reading.distance_km) if reading else None
+        return observed_point(reading, self.stored, units) if reading else None
 
     @strawberry.field(
         description="Today's weather, which combines the observations so far with the forecast."

@@ -138,11 +138,10 @@ class DemandRecorder:
         stored = await database.read(demand.get, all_keys)
         identity = caller.identity
         is_limited = not (identity and (identity.is_operator or identity.is_partner))
-        caller_id = identity.id if identity else caller.address
         plan = partial(self._plan, keys_by_location, keys, fresh, max_fetches)
 
         def allow_unless_refused(limit: Subject, count: int) -> int:
-            return 0 if (limit, caller_id) in self._refused else count
+            return 0 if (limit, caller.id) in self._refused else count
 
         changed, receipt = plan(
             {key: stored.get(key) or Demand(*key) for key in all_keys}, allow_unless_refused
@@ -155,7 +154,7 @@ class DemandRecorder:
             def allow(limit: Subject, count: int) -> int:
                 if not (count and is_limited and (rate := self._limits[limit])):
                     return count
-                allowed = demand.take_from_limit(connection, f"{limit} {caller_id}", count, rate, clock.now())
+                allowed = demand.take_from_limit(connection, f"{limit} {caller.id}", count, rate, clock.now())
                 if allowed < count:
                     exhausted.append(limit)
                 return allowed
@@ -174,7 +173,7 @@ class DemandRecorder:
             # Stored weather can still be served while the database is full, read-only or overloaded.
             logger.warning("a request for weather could not be recorded: %s", error)
             return Receipt(stored, is_complete=False)
-        self._refused.update({(limit, caller_id): True for limit in exhausted})
+        self._refused.update({(limit, caller.id): True for limit in exhausted})
         return receipt
 
     def _keys_of(self, location: Location) -> list[DemandKey]:
