@@ -4,10 +4,7 @@ It has separate connection pools for lookups, heavy queries on weather history, 
 errors to Barograph's own, so that callers can distinguish an outage from an error that a retry cannot fix.
 """
 
-import logging
 import operator
-import socket
-import ssl
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -16,19 +13,13 @@ from typing import Any, Concatenate
 import asyncpg
 from sqlalchemy import Connection, event, exc
 from sqlalchemy.engine import ExceptionContext
-from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from core.database.base import AFTER_COMMIT, P, T
-from core.database.postgres_url import CONNECT_SECONDS, parse_url
+from core.database.postgres_pool import Pool, Server
 from core.database.watchdog import Watchdog
 from core.errors import DiskFullError, QueryTimeoutError, ReadOnlyError, SqlError, UnavailableError
 
-# Postgres ends a transaction that has been idle for this long. If a writer's machine disappears, its socket
-# is never closed, and other writers would otherwise wait for its locks for hours.
-ABANDONED_SECONDS = 20
-_IDLE_TIMEOUT_SETTING = "idle_in_transaction_session_timeout"
 _EXTRA_STACK_FRAMES = 10
-_ARRAY_TYPES = ("bool", "bytea", "float4", "float8", "int2", "int4", "int8", "text", "varchar")
 
 # SQLSTATE classes for errors that the data causes: an invalid value, a violated constraint, or a value over a
 # limit. Any other error is a problem with the server, so a consumer must not dead-letter its event for it.
@@ -43,30 +34,28 @@ READ_ONLY = "25006"
 # error has no SQLSTATE of its own.
 INIT_FILE_MESSAGE = "could not write init file"
 
-logger = logging.getLogger(__name__)
-
 
 class PostgresDatabase:
     def __init__(self, url: str, history_url: str | None = None) -> None:
         """`history_url` is an optional read replica, which then serves `read_heavy`."""
         self._url, self._history_url = url, history_url or url
-        self._servers = {server_url: _Server(server_url) for server_url in {url, self._history_url}}
+        self._servers = {server_url: Server(server_url) for server_url in {url, self._history_url}}
         primary, replica = self._servers[url], self._servers[self._history_url]
-        self._reads = _engine(primary, size=8, timeout_seconds=5, isolation_level="AUTOCOMMIT")
-        self._history = _engine(replica, size=4, timeout_seconds=20, isolation_level="AUTOCOMMIT")
-        self._writes = _engine(primary, size=8, timeout_seconds=20)
-        event.listen(self._writes.sync_engine, "begin", primary.limit_idle_time)
-        event.listen(self._writes.sync_engine, "handle_error", _reconnect_if_read_only)
-        self._ping_engines: list[AsyncEngine] = []
+        self._reads = Pool(primary, size=8, timeout_seconds=5, isolation_level="AUTOCOMMIT")
+        self._history = Pool(replica, size=4, timeout_seconds=20, isolation_level="AUTOCOMMIT")
+        self._writes = Pool(primary, size=8, timeout_seconds=20)
+        event.listen(self._writes.engine.sync_engine, "begin", primary.limit_idle_time)
+        event.listen(self._writes.engine.sync_engine, "handle_error", _reconnect_if_read_only)
+        self._ping_pools: list[Pool] = []
         self._watchdogs: dict[str, Watchdog] = {}
 
     def enable_watchdog(self, seconds: float) -> None:
         """Makes later calls fail once their server has sent no response, even to a ping, for `seconds`."""
         for url in self._servers.keys() - self._watchdogs.keys():
             # Pings have their own connection, because slow queries may be using all the others.
-            engine = _engine(self._servers[url], size=1, timeout_seconds=5, isolation_level="AUTOCOMMIT")
-            self._ping_engines.append(engine)
-            self._watchdogs[url] = Watchdog("Postgres", partial(_read, engine, _ping), seconds)
+            pool = Pool(self._servers[url], size=1, timeout_seconds=5, isolation_level="AUTOCOMMIT")
+            self._ping_pools.append(pool)
+            self._watchdogs[url] = Watchdog("Postgres", partial(_read, pool, _ping), seconds)
 
     async def read(
         self, query: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
@@ -86,132 +75,28 @@ class PostgresDatabase:
     async def close(self) -> None:
         for watchdog in self._watchdogs.values():
             await watchdog.close()
-        for engine in (self._reads, self._history, self._writes, *self._ping_engines):
-            await engine.dispose()
+        for pool in (self._reads, self._history, self._writes, *self._ping_pools):
+            await pool.engine.dispose()
 
     def _call(self, url: str, work: Callable[[], Coroutine[Any, Any, T]]) -> Awaitable[T]:
         watchdog = self._watchdogs.get(url)
         return watchdog.run(work) if watchdog else work()
 
 
-class _Server:
-    """Opens connections to one URL, and detects whether a connection pooler such as PgBouncer is behind it.
-
-    A pooler in transaction mode may run each transaction in a different server session. Behind one, Barograph
-    therefore uses no session state: no named prepared statements and no session settings.
-    """
-
-    def __init__(self, url: str) -> None:
-        self._url = parse_url(url)
-        self._is_pooled = False
-        for warning in self._url.warnings:
-            logger.warning("%s (an option in the Postgres URL)", warning)
-
-    async def connect(self, command_seconds: float) -> Any:
-        if self._is_pooled:
-            # Without a statement cache, asyncpg sends each statement's text with its values, still in one
-            # round trip.
-            return await self._open(command_timeout=command_seconds, statement_cache_size=0)
-        connection = await self._open(command_timeout=command_seconds)
-        try:
-            if await _set_session_idle_timeout(connection):
-                return connection
-        except BaseException:
-            connection.terminate()
-            raise
-        connection.terminate()
-        self._is_pooled = True
-        return await self.connect(command_seconds)
-
-    def load_types(self, connection: Any, _: object) -> None:
-        if self._is_pooled:
-            connection.run_async(_look_up_array_types)
-
-    def limit_idle_time(self, transaction: Connection) -> None:
-        """Sets the idle timeout for one transaction, because behind a pooler the session cannot hold it."""
-        if self._is_pooled:
-            transaction.exec_driver_sql(f"SET LOCAL {_IDLE_TIMEOUT_SETTING} = '{ABANDONED_SECONDS}s'")
-
-    async def _open(self, **options: Any) -> Any:
-        try:
-            connection = await asyncpg.connect(self._url.dsn, timeout=self._url.connect_seconds, **options)
-        except ssl.SSLCertVerificationError as error:
-            raise UnavailableError(
-                f"cannot use Postgres: its certificate is not trusted ({error.verify_message}); give its CA "
-                "certificate with sslrootcert=FILE in the URL, and use the host name in the certificate"
-            ) from None
-        # asyncpg has no public API for its socket.
-        if (stream := connection._transport.get_extra_info("socket")).family != socket.AF_UNIX:
-            for option in self._url.socket_options:
-                stream.setsockopt(*option)
-        return connection
-
-
-async def _set_session_idle_timeout(connection: Any) -> bool:
-    """Sets the idle transaction timeout for the session, or sets nothing and returns False behind a pooler.
-
-    A pooler is detected by the process id that it reports to its client, which is not the real backend's.
-    """
-    status: str = await connection.execute(
-        f"SELECT set_config('{_IDLE_TIMEOUT_SETTING}', '{ABANDONED_SECONDS}s', false)"
-        f" WHERE pg_backend_pid() = {connection.get_server_pid()}",
-        timeout=CONNECT_SECONDS,
-    )
-    return status == "SELECT 1"
-
-
-async def _look_up_array_types(connection: Any) -> None:
-    """Makes asyncpg look up the array types in advance, inside a transaction.
-
-    asyncpg turns off JIT compilation for the session during a type lookup, which would otherwise take
-    seconds. Behind a pooler that setting only holds within a transaction, and reads do not use one.
-    """
-    async with connection.transaction():
-        await connection.fetch(f"SELECT {', '.join(f'NULL::{name}[]' for name in _ARRAY_TYPES)}")
-
-
-def _engine(server: _Server, size: int, timeout_seconds: float, **options: Any) -> AsyncEngine:
-    """Creates a pool of `size` connections. The timeout applies to each statement and to waiting for a
-    connection.
-    """
-    engine = create_async_engine(
-        "postgresql+asyncpg://",
-        async_creator=partial(server.connect, timeout_seconds),
-        pool_size=size,
-        max_overflow=0,
-        pool_timeout=timeout_seconds,
-        hide_parameters=True,
-        **options,
-    )
-    # This must run after SQLAlchemy's own connection setup, which clears asyncpg's cache of types.
-    event.listen(engine.sync_engine, "connect", server.load_types)
-    event.listen(engine.sync_engine, "checkout", _discard_if_closed)
-    return engine
-
-
-def _discard_if_closed(connection: Any, *_: object) -> None:
-    """Makes the pool replace a connection that the server closed while it was idle.
-
-    This check is local, whereas a ping would cost a round trip.
-    """
-    if connection.driver_connection.is_closed():
-        raise exc.DisconnectionError
-
-
 async def _read(
-    engine: AsyncEngine, query: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
+    pool: Pool, query: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
 ) -> T:
     with _translate_errors():
-        async with engine.connect() as connection:
+        async with pool.connect() as connection:
             return await connection.run_sync(_on_deep_stack, _EXTRA_STACK_FRAMES, query, args, kwargs)
 
 
 async def _write(
-    engine: AsyncEngine, change: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
+    pool: Pool, change: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
 ) -> T:
     callbacks: list[Callable[[], None]] = []
     with _translate_errors():
-        async with engine.begin() as connection:
+        async with pool.connect() as connection, connection.begin():
             # `change` may add functions to this list, which are called once the transaction has committed.
             connection.info[AFTER_COMMIT] = callbacks
             result = await connection.run_sync(_on_deep_stack, _EXTRA_STACK_FRAMES, change, args, kwargs)
