@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import text
 
 from core.connections import Connections
-from core.database import postgres, rows
+from core.database import postgres, postgres_pool, rows
 from core.errors import UnavailableError
 from core.settings import Settings
 from tests.support.fixtures import cluster_only, eventually
@@ -66,7 +66,7 @@ async def test_the_watchdog_allows_a_slow_query_but_fails_all_calls_while_postgr
 
 @cluster_only
 async def test_a_stalled_writer_loses_its_locks_and_its_write(settings, monkeypatch):
-    monkeypatch.setattr(postgres, "ABANDONED_SECONDS", 1)
+    monkeypatch.setattr(postgres_pool, "ABANDONED_SECONDS", 1)
     has_lock, may_continue = threading.Event(), threading.Event()
 
     def stall(connection):
