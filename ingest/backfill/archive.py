@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable
 from datetime import date
 from http import HTTPStatus
-from urllib.parse import quote, quote_plus, urlsplit
+from urllib.parse import urlsplit
 
 import aiohttp
 
@@ -14,7 +14,7 @@ from core.connections import Connections
 from core.errors import BadInputError, BarographError, UnavailableError
 from ingest.backfill.plan import FIRST_DAY, Days
 from ingest.crawlers import open_meteo
-from ingest.crawlers.client import Response, fetch_url, one_line
+from ingest.crawlers.client import Response, fetch_url, redact
 from ingest.crawlers.quota import Buckets, Priority, SharedQuota
 from ingest.parsers.open_meteo_archive import VARIABLES, ArchiveHours, read_archive
 from stores import providers
@@ -85,7 +85,7 @@ class Archive:
             response = await fetch_url(self._session, self._url, query, {}, clock.now())
             if (response := open_meteo.check_response(response)).error is None:
                 break
-            error = self._printable(response.error)
+            error = redact(response.error, self._key)
             self._raise_if_lasting(response, error)
             if (delay := next(delays, None)) is None:
                 raise UnavailableError(f"{self.host} failed {len(RETRY_DELAYS) + 1} times in a row: {error}")
@@ -98,7 +98,7 @@ class Archive:
             return read_archive(response.body, days.location, clock.now())
         except BadInputError as error:
             raise BarographError(
-                f"the response of {self.host} cannot be used: {self._printable(str(error))}"
+                f"the response of {self.host} cannot be used: {redact(str(error), self._key)}"
             ) from None
 
     async def _spend(self, calls: float, on_wait: OnWait) -> None:
@@ -126,12 +126,6 @@ class Archive:
             raise UnavailableError(
                 f"{self.host} asks for a pause of {response.retry_after // MINUTE} minutes: {error}"
             )
-
-    def _printable(self, error: str) -> str:
-        """An error page may quote the request's URL, which holds the key."""
-        for spelling in (self._key, quote(self._key), quote_plus(self._key)) if self._key else ():
-            error = error.replace(spelling, "[key]")
-        return one_line(error)
 
 
 async def wait(duration: Millis) -> None:

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from http import HTTPStatus
 from importlib.metadata import version
+from urllib.parse import quote, quote_plus
 
 import aiohttp
+from yarl import URL
 
 from core.clock import DAY, SECOND, Millis
 from core.http.proxies import proxy_for
@@ -104,6 +106,15 @@ async def fetch_url(
 def one_line(text: str) -> str:
     """Reduces a provider's text to one short line that is safe to print and to store in Postgres."""
     return " ".join("".join(char if char.isprintable() else " " for char in text).split())[:MAX_ERROR_LENGTH]
+
+
+def redact(text: str, key: str) -> str:
+    """Like `one_line`, but also hides the API key, since an error page may quote the request's URL."""
+    if key:
+        as_sent = URL.build(query={"key": key}).raw_query_string.removeprefix("key=")
+        for spelling in (as_sent, quote(key), quote_plus(key), key):
+            text = text.replace(spelling, "[key]")
+    return one_line(text)
 
 
 def _build_response(status: int, headers: Mapping[str, str], body: bytes, now: Millis) -> Response:

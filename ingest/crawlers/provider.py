@@ -22,7 +22,7 @@ from core.runtime.tasks import retry_until_available
 from core.settings.providers import MAX_LARGEST, Quota
 from core.weather.forecasts import Forecast
 from core.weather.topics import READINGS, WeatherEvent, by_location
-from ingest.crawlers.client import Response, fetch_url, one_line
+from ingest.crawlers.client import Response, fetch_url, redact
 from ingest.crawlers.parser_runner import ParserRunner
 from ingest.parsers.forecasts import ParsedResponse
 from stores.demand import Subject
@@ -111,7 +111,7 @@ class Provider:
         if not error and response.status not in (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED):
             handle = (self.handle_on_demand if on_demand else None) or self.handle_response
             error = await self._store(partial(handle, response.body, locations, now))
-        return replace(response, error=error and self._redact(error)), now
+        return replace(response, error=error and redact(error, self.secret)), now
 
     async def _store(self, handle: Callable[[], Awaitable[Sequence[str]]]) -> str | None:
         """Runs a response's handler. Returns an error message if the response is unusable."""
@@ -124,13 +124,12 @@ class Provider:
             return f"the response could not be handled ({type(error).__name__})"
         if errors:
             logger.info(
-                "%s: a response has %d errors; the first: %s", self.name, len(errors), self._redact(errors[0])
+                "%s: a response has %d errors; the first: %s",
+                self.name,
+                len(errors),
+                redact(errors[0], self.secret),
             )
         return None
-
-    def _redact(self, text: str) -> str:
-        """Removes the provider's API key from the text, and shortens it to one line."""
-        return one_line(text.replace(self.secret, "…") if self.secret else text)
 
 
 class Publisher:

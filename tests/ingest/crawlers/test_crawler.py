@@ -144,9 +144,17 @@ async def test_one_bad_location_in_a_batch_stops_no_other_and_the_key_is_never_s
     # Each location is logged once, because the later responses repeated the same forecast.
     forecasts = [event for event in await logged(connections) if isinstance(event, Forecast)]
     assert sorted(forecast.location for forecast in forecasts) == sorted({*towns(20)} - {"t7"})
-    assert status.last_error == 't7: HTTP 400 {"error": true, "reason": "bad …"}'
+    assert status.last_error == 't7: HTTP 400 {"error": true, "reason": "bad [key]"}'
     assert not status.is_stale(server.now)
     assert "sesame" not in caplog.text
+
+
+async def test_a_key_is_hidden_in_an_error_page_that_quotes_the_url(server, configure):
+    server.respond = lambda request: web.Response(status=502, text=request.raw_path.partition("apikey=")[2])
+    status = await server.crawl(configure("open-meteo", "t1", open_meteo_key="open/ses ame+="), MINUTE)
+
+    assert "HTTP 502 [key]" in status.last_error
+    assert "ses" not in status.last_error
 
 
 async def test_a_wrong_key_pauses_the_provider_instead_of_splitting_the_batch(server, configure):
