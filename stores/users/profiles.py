@@ -14,6 +14,7 @@ from core.errors import BadInputError
 from core.events import changes
 from core.log.base import EventLog
 from core.security.identity import Identity
+from core.text import has_visible_character
 
 # Lengths in characters.
 MAX_NAME = 100
@@ -76,7 +77,11 @@ def update(connection: Connection, key: str, by_column: Mapping[str, str | None]
 
 
 def by_keys(connection: Connection, keys: Collection[str]) -> dict[str, User]:
-    return {row.user: User(*row) for row in rows.get(connection, users, {(key,) for key in keys})}
+    return {
+        # Earlier releases stored names that have no visible character. Such a user has no name.
+        key: User(key, name if name and has_visible_character(name) else None, *others)
+        for key, name, *others in rows.get(connection, users, {(key,) for key in keys})
+    }
 
 
 def forget_user(connection: Connection, key: str) -> None:
@@ -86,6 +91,8 @@ def forget_user(connection: Connection, key: str) -> None:
 def checked_name(text: str) -> str:
     if not _is_single_line(name := text.strip(), MAX_NAME):
         raise BadInputError(f"`name` must be one line of 1 to {MAX_NAME} characters, or null to clear it")
+    if not has_visible_character(name):
+        raise BadInputError("`name` must be visible, but it has only blank or invisible characters")
     return name
 
 

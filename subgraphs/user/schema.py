@@ -24,9 +24,17 @@ from subgraphs.user.types import Info, User
 
 @strawberry.type
 class Query:
-    @strawberry.field(description="The signed-in user.", directives=[signed_in()])
-    async def me(self, info: Info) -> User | None:
-        return await User.resolve_reference(info, strawberry.ID(require_user(info).id))
+    @strawberry.field(
+        description="The signed-in user. Their profile is created if there is none. With `create: false`, "
+        "the result is null instead, so that an app which is still open does not recreate a deleted account.",
+        directives=[signed_in()],
+    )
+    async def me(self, info: Info, create: bool = True) -> User | None:
+        identity = require_user(info)
+        if create:
+            return await User.resolve_reference(info, strawberry.ID(identity.id))
+        profile = await info.context.by_key.load(identity.key)
+        return User.from_record(profile) if profile else None
 
     @strawberry.field(
         description="Whether the caller is an operator: an administrator, whose token has the `admin` scope."

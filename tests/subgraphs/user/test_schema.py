@@ -28,12 +28,24 @@ async def test_a_profile_is_created_by_any_field_through_which_its_user_first_re
         assert await anyone(NODE, id=id) == {"id": id, "name": None}
 
 
+async def test_me_without_create_neither_creates_a_profile_nor_recreates_a_deleted_one(site):
+    ann, existing = await signed_in_as(site, "ann"), "{ me(create: false) { id } }"
+    assert await ann(existing) is None
+    assert await ann("{ me { id } }") == await ann(existing) == {"id": "user:ann"}
+
+    await ann("mutation { deleteAccount }")
+
+    assert await ann(existing) is None
+    assert await GatewayCaller(site)(USER, id="ann") is None
+    assert (await GatewayCaller(site).error(existing)).startswith("UNAUTHENTICATED")
+
+
 async def test_an_omitted_field_is_kept_a_null_one_is_cleared_and_a_bad_one_changes_nothing(site):
     ann = await signed_in_as(site, "ann")
     profile = {"name": "آن\u200cماری <b>", "avatarUrl": "https://example.org/a.png?s=1", "units": "IMPERIAL"}
     assert await ann(UPDATE, **profile) == await ann(UPDATE) == profile
 
-    names = ["", "  ", "n" * 101, "two\nlines", "nul\0"]
+    names = ["", "  ", "n" * 101, "two\nlines", "nul\0", "\u200b", "\u3164 \u2060"]
     urls = ["", "a.png", "javascript:alert(1)", "https://", "https://[", "https://example.org:x"]
     urls += ['https://example.org/"', "https://a:b@example.org", f"https://example.org/{'a' * 2000}"]
     for field, values in {"name": names, "avatarUrl": urls}.items():
