@@ -256,6 +256,9 @@ def _top_with_row_count(
     query = (
         select(table.c.name, total, func.sum(func.count()).over().label("row_count"))
         .where(table.c.kind == kind.value, table.c.start.between(since, until))
+        # A bucket's total is zero once all its posts have lost the hashtag. It is negative if a withdrawal
+        # arrived before its count, or if that count was lost.
+        .where(table.c.total > 0)
         .group_by(table.c.name)
         .order_by(total.desc(), table.c.name)
         .limit(k)

@@ -41,7 +41,7 @@ async def _create_topics(connections: "Connections") -> list[str]:
 
 
 def rebuild(
-    view: Annotated[str, typer.Argument(help="current, forecasts, history, search or trending.")],
+    view: Annotated[str, typer.Argument(help="current, forecasts, history, search, tags or trending.")],
 ) -> None:
     """Rebuild a view (data derived from events). It keeps serving queries meanwhile."""
     from workers.maintenance.view_rebuilds import VIEWS

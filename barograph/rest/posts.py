@@ -7,7 +7,7 @@ parameter. An operator is an administrator.
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import Path, Query, Response
+from fastapi import Header, Path, Query, Response
 from pydantic import ConfigDict, Field
 
 from barograph.rest.graph_client import Graph
@@ -27,6 +27,7 @@ class SharedPost(RestModel):
     id: str
     text: str
     tags: list[str]
+    is_share: bool = Field(description="Whether it shares another post, even one that has been deleted.")
     like_count: int
     liked_by_me: bool
     created_at: datetime
@@ -76,8 +77,10 @@ _SHARED_POST_FIELDS = (
     f"location {{ {selection_set(NamedLocation)} }}"
 )
 POST_FIELDS = f"{_SHARED_POST_FIELDS} sharing {{ {_SHARED_POST_FIELDS} }}"
-CREATE_MUTATION = f"""mutation RestCreatePost($text: String!, $locationId: ID, $sharing: ID) {{
-    createPost(text: $text, locationId: $locationId, sharing: $sharing) {{ {POST_FIELDS} }}
+CREATE_MUTATION = f"""mutation RestCreatePost($text: String!, $locationId: ID, $sharing: ID, $key: String) {{
+    createPost(text: $text, locationId: $locationId, sharing: $sharing, idempotencyKey: $key) {{
+        {POST_FIELDS}
+    }}
 }}"""
 EDIT_MUTATION = f"""mutation RestEditPost($id: ID!, $text: String!) {{
     editPost(id: $id, text: $text) {{ {POST_FIELDS} }}
@@ -94,13 +97,21 @@ FEED_QUERY = f"""query RestFeed($first: Int!, $after: String) {{
 }}"""
 
 PostId = Annotated[str, Path(examples=["post:1"])]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        description="1 to 255 characters. Repeating the key and the body returns the first request's post.",
+    ),
+]
 
 router = graph_router("posts", signed_in=True)
 
 
 @router.post("/posts", summary="Write or share a post", status_code=201, response_model=Post)
-async def create_post(graph: Graph, body: NewPost) -> Response:
-    return as_json(await graph.execute(CREATE_MUTATION, "createPost", **body.model_dump(by_alias=True)), 201)
+async def create_post(graph: Graph, body: NewPost, key: IdempotencyKey = None) -> Response:
+    content = body.model_dump(by_alias=True)
+    return as_json(await graph.execute(CREATE_MUTATION, "createPost", key=key, **content), 201)
 
 
 @router.put("/posts/{id}", summary="Edit a post", response_model=Post)

@@ -12,6 +12,7 @@ import msgspec
 
 from core.errors import BadInputError
 from core.log.base import Topic
+from core.text import has_visible_character
 
 MAX_POST_LENGTH = 500
 MAX_TAGS = 20
@@ -55,10 +56,10 @@ def validate_post_text(text: str, *, is_share: bool) -> str:
     """Returns the text, or raises BadInputError. Only a share of another post may have empty text."""
     if len(text) > MAX_POST_LENGTH:
         raise BadInputError(f"`text` has {len(text):,} characters; shorten it to {MAX_POST_LENGTH}")
-    if not text.strip() and not is_share:
-        raise BadInputError("`text` is empty; write something, or share a post")
     if re.search("[\0\ud800-\udfff]", text):
         raise BadInputError("`text` contains a NUL or half of a character (a lone surrogate); remove it")
+    if not is_share and not has_visible_character(text):
+        raise BadInputError("`text` is empty or has no visible character; write something, or share a post")
     if (count := len(extract_hashtags(text))) > MAX_TAGS:
         raise BadInputError(f"`text` has {count} tags; keep at most {MAX_TAGS}")
     return text
@@ -68,10 +69,28 @@ def extract_hashtags(text: str) -> list[str]:
     """Returns the distinct hashtags in order, in lower case. A hashtag needs a letter, so `#1` is not one."""
     text = _URL.sub(" ", text)
     words = ("".join(takewhile(_is_word_character, text[sign.end() :])) for sign in _HASH_SIGN.finditer(text))
+    return list(dict.fromkeys(filter(_is_valid_tag, map(_normalize_tag, words))))
+
+
+def checked_hashtag(text: str) -> str:
+    """Returns the stored form of a hashtag that a client has typed, with or without its `#`."""
+    word = text[1:] if _HASH_SIGN.match(text) else text
+    if not (_is_valid_tag(tag := _normalize_tag(word)) and all(map(_is_word_character, word))):
+        raise BadInputError(
+            f"`tag` must be one word of at most {MAX_TAG_LENGTH} letters, digits and underscores, "
+            "with at least one letter"
+        )
+    return tag
+
+
+def _normalize_tag(word: str) -> str:
     # NFC is used because NFKC would decompose Thai vowels.
-    tags = (unicodedata.normalize("NFC", word.strip(_JOINERS).lower()) for word in words)
-    valid_tags = (tag for tag in tags if len(tag) <= MAX_TAG_LENGTH and any(map(str.isalpha, tag)))
-    return list(dict.fromkeys(valid_tags))
+    return unicodedata.normalize("NFC", word.strip(_JOINERS).lower())
+
+
+def _is_valid_tag(tag: str) -> bool:
+    # The Hangul fillers are letters, but blank.
+    return len(tag) <= MAX_TAG_LENGTH and any(map(str.isalpha, tag)) and has_visible_character(tag)
 
 
 def _is_word_character(character: str) -> bool:

@@ -23,7 +23,10 @@ class TrendKind(StrEnum):
 
 
 class Totals(msgspec.Struct, frozen=True, tag="totals"):
-    """How many times each name occurred in the minute that contains `time`."""
+    """How many times each name occurred in the minute that contains `time`.
+
+    A negative count withdraws an earlier one, such as that of a deleted post's hashtag.
+    """
 
     id: str
     time: Millis
@@ -46,11 +49,10 @@ TrafficEvent = Totals | CapturedRequest
 REQUESTS: Topic[TrafficEvent] = Topic("requests", msgspec.json.Decoder(list[TrafficEvent]))
 
 
-def tag_messages(post_id: str, tags: Iterable[str], time: Millis) -> list[Message]:
-    """Builds the messages that count a post's hashtags.
+def tag_messages(post_id: str, tags: Iterable[str], time: Millis, count: int = 1) -> list[Message]:
+    """Builds the messages that count a post's hashtags at `time` or, with a `count` of -1, withdraw them.
 
-    Each event's id combines the post and the hashtag, so sending them all again after an edit counts none
-    twice.
+    An event's id includes the time, so a hashtag that one edit removes and another restores counts again.
     """
-    events = [Totals(f"{post_id}#{tag}", time, TrendKind.TAG, {tag: 1}) for tag in tags]
+    events = [Totals(f"{post_id}#{tag}@{time}{count:+}", time, TrendKind.TAG, {tag: count}) for tag in tags]
     return REQUESTS.messages(post_id, events)

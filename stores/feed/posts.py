@@ -1,14 +1,19 @@
 """Stores users' posts. Ids increase in commit order, so they also serve as cursors and as Redis scores."""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import msgspec
-from sqlalchemy import BigInteger, Column, Connection, Index, Integer, Table, Text, select, text
+from sqlalchemy import BigInteger, Column, Connection, Index, Integer, Select, Table, Text, func, select, text
 
 from core.clock import Millis
 from core.database import rows
 from core.database.base import Key, metadata
 from core.events.changes import tag
+from core.events.posts import extract_hashtags
+from stores.feed import post_keys, tags
+from stores.feed.tags import PostTag, TagChanges, post_tags
+from stores.users import profiles
 
 # A Redis score is a double, which is exact for integers up to this.
 MAX_POST_ID = 2**53
@@ -23,8 +28,8 @@ posts = Table(
     Column("sharing", BigInteger),
     Column("created_at", BigInteger, nullable=False),
     Column("edited_at", BigInteger),
-    # Every hashtag that the post has ever had, separated by spaces. Removing a hashtag and adding it again
-    # therefore does not count it twice in the trending hashtags.
+    # The hashtags that count towards trending while the post has them, separated by spaces. Removed ones stay
+    # listed, which limits how many different hashtags a post's edits can add to the counts.
     Column("counted_tags", Text, nullable=False),
     Index(None, "user", "id"),
     Index(None, "location", "id"),
@@ -55,18 +60,42 @@ class Post(msgspec.Struct, frozen=True):
     edited_at: Millis | None = None
     counted_tags: str = ""
 
+    @property
+    def written_at(self) -> Millis:
+        """When the current text was written."""
+        return self.edited_at or self.created_at
+
 
 def next_id(connection: Connection) -> int:
     """Allocates an id. Call it as late as possible, because other new posts then wait for the commit."""
     return int(connection.execute(_NEXT_ID).scalar_one())
 
 
-def put(connection: Connection, records: Sequence[Post]) -> None:
+def put(connection: Connection, records: Sequence[Post]) -> TagChanges:
+    """Stores new or edited posts, and indexes them by their hashtags."""
     rows.put(connection, posts, [msgspec.structs.astuple(post) for post in records])
+    post_ids = [post.id for post in records]
+    return tags.replace(connection, post_ids, (row for post in records for row in _tag_rows(post)))
 
 
-def remove(connection: Connection, id: int) -> None:
+def remove(connection: Connection, id: int) -> TagChanges:
     rows.remove(connection, posts, [(id,)])
+    post_keys.forget_content(connection, id)
+    return tags.replace(connection, [id], ())
+
+
+def highest_id(connection: Connection) -> int:
+    """Returns the highest id of a post or of a hashtag's row, or 0 if there is neither."""
+    return max(connection.scalar(select(func.max(column))) or 0 for column in (posts.c.id, post_tags.c.post))
+
+
+def reindex_hashtags(connection: Connection, ids: Collection[int]) -> None:
+    """Makes the index of hashtags match these posts' texts, without changing the trending counts."""
+    # The posts are read again after their authors' locks are taken, because an edit may commit in between.
+    profiles.lock(connection, *{post.author for post in by_ids(connection, ids).values()})
+    tags.replace(
+        connection, ids, (row for post in by_ids(connection, ids).values() for row in _tag_rows(post))
+    )
 
 
 def by_ids(connection: Connection, ids: Collection[int]) -> dict[int, Post]:
@@ -75,12 +104,29 @@ def by_ids(connection: Connection, ids: Collection[int]) -> dict[int, Post]:
 
 def by_author(connection: Connection, author: str, limit: int, before: int | None = None) -> list[Post]:
     """Returns the author's posts with ids below `before`, newest first."""
-    return _newest(connection, "user", author, limit, before)
+    return _newest(connection, select(posts).where(posts.c.user == author), limit, before)
 
 
 def by_location(connection: Connection, location: str, limit: int, before: int | None = None) -> list[Post]:
     """Returns the location's posts with ids below `before`, newest first."""
-    return _newest(connection, "location", location, limit, before)
+    return _newest(connection, select(posts).where(posts.c.location == location), limit, before)
+
+
+def by_hashtag(connection: Connection, hashtag: str, limit: int, before: int | None = None) -> list[Post]:
+    """Returns the posts that have the hashtag and an id below `before`, newest first."""
+    # The page's ids are chosen first, so that no query plan reads more posts than it returns.
+    ids = (
+        select(post_tags.c.post)
+        .where(post_tags.c.tag == hashtag, post_tags.c.post < (before or MAX_POST_ID))
+        .order_by(post_tags.c.post.desc())
+        .limit(limit)
+    )
+    return _newest(connection, select(posts).where(posts.c.id.in_(ids)), limit, before)
+
+
+def latest(connection: Connection, limit: int, before: int | None = None) -> list[Post]:
+    """Returns everyone's posts with ids below `before`, newest first."""
+    return _newest(connection, select(posts), limit, before)
 
 
 def locations_by_author(connection: Connection, author: str) -> dict[int, str | None]:
@@ -95,9 +141,20 @@ def change_tags(id: int, author: str, location: str | None) -> list[str]:
 
 
 def forget_user(connection: Connection, user: str) -> None:
+    """The transaction must first remove these posts' hashtags, with `tags.replace`."""
     rows.remove(connection, posts, [(user,)], by=("user",))
 
 
-def _newest(connection: Connection, column: str, value: str, limit: int, before: int | None) -> list[Post]:
-    query = select(posts).where(posts.c[column] == value, posts.c.id < (before or MAX_POST_ID))
+def _tag_rows(post: Post) -> list[PostTag]:
+    counted = post.counted_tags.split()
+    return [
+        PostTag(hashtag, post.id, post.written_at if hashtag in counted else None)
+        for hashtag in extract_hashtags(post.text)
+    ]
+
+
+def _newest(
+    connection: Connection, query: Select[*tuple[Any, ...]], limit: int, before: int | None
+) -> list[Post]:
+    query = query.where(posts.c.id < (before or MAX_POST_ID))
     return [Post(*row) for row in connection.execute(query.order_by(posts.c.id.desc()).limit(limit))]

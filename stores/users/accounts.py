@@ -9,12 +9,13 @@ from collections.abc import Callable
 
 from sqlalchemy import Connection
 
+from core import clock
 from core.database import rows
 from core.events import changes
 from core.log.base import EventLog
 from stores import deliveries
 from stores.alerts import subscriptions
-from stores.feed import follows, likes, posts, timelines
+from stores.feed import follows, likes, post_keys, posts, tags, timelines
 from stores.users import profiles, saved_locations
 
 USER_DATA_DELETERS: tuple[Callable[[Connection, str], None], ...] = (
@@ -23,6 +24,7 @@ USER_DATA_DELETERS: tuple[Callable[[Connection, str], None], ...] = (
     deliveries.remove_user_endpoints,
     likes.forget_user,
     posts.forget_user,
+    post_keys.forget_user,
     follows.forget_user,
     timelines.forget_user,
     profiles.forget_user,
@@ -32,19 +34,22 @@ USER_DATA_DELETERS: tuple[Callable[[Connection, str], None], ...] = (
 def delete(connection: Connection, log: EventLog, user_key: str) -> None:
     # The user's other transactions take this lock too, so none can add a row during the deletion.
     profiles.lock(connection, user_key)
-    feed_tags = _feed_cache_tags(connection, user_key)
+    post_locations = posts.locations_by_author(connection, user_key)
+    feed_tags = _feed_cache_tags(connection, user_key, post_locations)
+    log.stage(connection, tags.replace(connection, post_locations, ()).trending_messages(clock.now()))
     for forget_user in USER_DATA_DELETERS:
         forget_user(connection, user_key)
     # If the transaction commits, these messages evict the cached responses that have any of these tags.
     log.stage(connection, changes.change_messages([changes.tag("user", user_key), *feed_tags]))
 
 
-def _feed_cache_tags(connection: Connection, user_key: str) -> list[str]:
+def _feed_cache_tags(
+    connection: Connection, user_key: str, post_locations: dict[int, str | None]
+) -> list[str]:
     """Returns the cache tags of the user's posts, of the posts they liked and of the users they follow."""
-    post_locations = posts.locations_by_author(connection, user_key)
-    tags = [
+    cache_tags = [
         tag for id, location in post_locations.items() for tag in posts.change_tags(id, user_key, location)
     ]
     liked = rows.get(connection, likes.likes, [(user_key,)], by=("user",))
-    tags += [changes.tag("post", str(row.post)) for row in liked]
-    return tags + [changes.tag("user", author) for author in follows.followed_by(connection, user_key)]
+    cache_tags += [changes.tag("post", str(row.post)) for row in liked]
+    return cache_tags + [changes.tag("user", author) for author in follows.followed_by(connection, user_key)]

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from core.clock import Millis
+from core.errors import BadInputError
 from core.events import changes
 from core.events.posts import (
     POSTS,
@@ -21,16 +22,16 @@ from core.events.posts import (
     extract_hashtags,
     validate_post_text,
 )
-from core.events.traffic import tag_messages
 from core.log.base import EventLog, Message
 from core.security.identity import Identity
-from stores.feed import follows, likes, posts, timelines
+from stores.feed import follows, likes, post_keys, posts, timelines
+from stores.feed.post_keys import UsedKey
 from stores.feed.posts import Post
 from stores.users import profiles
 from subgraphs.shared.errors import forbidden, limit_exceeded, not_found
 from subgraphs.shared.lookups import posts_by_keys, require_locations
 
-# The most hashtags that one post can add to the trending counts, however often it is edited.
+# The most different hashtags that one post can add to the trending counts, however often it is edited.
 MAX_COUNTED_TAGS = 100
 
 
@@ -44,13 +45,21 @@ class FeedWriter:
         self._now = now
         self._cache_tags: list[str] = []
 
-    def create(self, text: str, location: str | None, sharing: str | None) -> Post:
+    def create(
+        self, text: str, location: str | None, sharing: str | None, idempotency_key: str | None
+    ) -> Post:
         """Creates a post. `sharing` is the key of the post that it shares (reposts), if any."""
         validate_post_text(text, is_share=sharing is not None)
         self._begin()
+        digest = post_keys.content_digest(text, location, sharing)
+        # This comes before the lookups, so a retry succeeds even if the shared post has been deleted since.
+        if idempotency_key and (used := post_keys.find(self._connection, self._caller.key, idempotency_key)):
+            return self._created_earlier(used, digest)
         location_id = None if location is None else require_locations(self._connection, [location])[0].id
         shared = None if sharing is None else self._require_post(sharing).id
         post = Post(posts.next_id(self._connection), self._caller.key, text, location_id, shared, self._now)
+        if idempotency_key:
+            post_keys.add(self._connection, self._caller.key, idempotency_key, UsedKey(post.id, digest))
         return self._save(post, POSTS.messages(post.author, [Posted(post.id, post.author)]))
 
     def edit(self, key: str, text: str) -> Post:
@@ -60,7 +69,8 @@ class FeedWriter:
             raise forbidden("Only its author may edit a post.")
         if validate_post_text(text, is_share=post.sharing is not None) == post.text:
             return post
-        return self._save(replace(post, text=text, edited_at=max(self._now, post.created_at)))
+        # Each version has a later time than the last, because that time identifies its hashtags' counts.
+        return self._save(replace(post, text=text, edited_at=max(self._now, post.written_at + 1)))
 
     def delete(self, key: str) -> Post:
         post = self._require_post(key)
@@ -68,9 +78,9 @@ class FeedWriter:
             raise forbidden("Only its author or an operator may delete a post.")
         # Taking the author's lock keeps a concurrent edit from recreating the post.
         self._begin(post.author)
-        posts.remove(self._connection, post.id)
+        withdrawals = posts.remove(self._connection, post.id).trending_messages(self._now)
         self._cache_tags += posts.change_tags(post.id, post.author, post.location)
-        self._stage_messages(POSTS.messages(post.author, [Deleted(post.id, post.author)]))
+        self._stage_messages([*POSTS.messages(post.author, [Deleted(post.id, post.author)]), *withdrawals])
         return post
 
     def like(self, key: str, liked: bool) -> Post:
@@ -118,19 +128,28 @@ class FeedWriter:
             return post
         raise not_found(f"There is no post {key!r:.80}; it may have been deleted.")
 
-    def _save(self, post: Post, messages: Sequence[Message] = ()) -> Post:
-        """Stores the post, and adds the hashtags that it has never had before to the trending counts.
+    def _created_earlier(self, used: UsedKey, digest: str) -> Post:
+        """Returns the post that an earlier request with the same idempotency key and content created."""
+        post = posts.by_ids(self._connection, [used.post]).get(used.post)
+        if not post:
+            raise not_found(
+                "The post with this idempotency key has been deleted; use a new key to post again."
+            )
+        if used.digest != digest:
+            raise BadInputError(
+                f"this idempotency key already created post:{post.id}, with other content; "
+                "edit that post, or use a new key for a second one"
+            )
+        return post
 
-        `counted_tags` lists the hashtags that were already counted for the post, separated by spaces.
-        """
+    def _save(self, post: Post, messages: Sequence[Message] = ()) -> Post:
+        """Stores the post, and updates the trending counts of the hashtags that it gains and loses."""
         counted = post.counted_tags.split()
         new_hashtags = [tag for tag in extract_hashtags(post.text) if tag not in counted][
             : MAX_COUNTED_TAGS - len(counted)
         ]
         post = replace(post, counted_tags=" ".join(counted + new_hashtags))
-        posts.put(self._connection, [post])
+        tag_changes = posts.put(self._connection, [post])
         self._cache_tags += posts.change_tags(post.id, post.author, post.location)
-        self._stage_messages(
-            [*messages, *(tag_messages(str(post.id), new_hashtags, self._now) if new_hashtags else ())]
-        )
+        self._stage_messages([*messages, *tag_changes.trending_messages(self._now)])
         return post

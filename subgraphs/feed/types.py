@@ -61,6 +61,12 @@ class Post(Node):
         shared = self.stored.sharing
         return None if shared is None else await Post.resolve_reference(info, strawberry.ID(str(shared)))
 
+    @strawberry.field(
+        description="Whether this post shares another. It stays true after that post is deleted."
+    )
+    def is_share(self) -> bool:
+        return self.stored.sharing is not None
+
     @strawberry.field
     async def like_count(self, info: Info) -> int:
         status = await info.context.likes.load(self.stored.id)

@@ -26,6 +26,7 @@ NEVER_CACHED = """
 Mutation Subscription Query.me Query.user Query.stations Query.alertEvents Query.feed Query.post
 Query.trendingOperations Query.pushPublicKey Location.posts Device User Post PostConnection PostEdge
 AlertEvent AlertEventConnection AlertSubscription Webhook NewWebhook NewStation
+Query.posts Query.postByKey
 StationConnection StationEdge Query.consumerLags ConsumerLag Query.isOperator
 """
 # Midnight in Kathmandu is at 18:15.

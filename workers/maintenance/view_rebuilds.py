@@ -29,6 +29,7 @@ from stores import cache_tags
 from stores import forecasts as forecast_store
 from stores.archive import staging
 from stores.archive.files import Archive
+from stores.feed import posts
 from stores.history import summaries
 from stores.history.spans import UNBOUNDED, RowLimits, Span
 from stores.readings import chunks, recent, streams
@@ -41,6 +42,7 @@ EVENTS_PER_WRITE = 20
 CHUNKS_PER_WRITE = 20
 HOURS_PER_WRITE = 500
 LOCATIONS_PER_READ = 1000
+POSTS_PER_WRITE = 200
 
 _TRAFFIC_RECORD_DECODER: msgspec.json.Decoder[TrafficEvent] = msgspec.json.Decoder(TrafficEvent)
 
@@ -215,10 +217,17 @@ def _count_records(counts: Counts, records: Iterable[TrafficEvent], now: Millis)
             counts[TrendKind.OPERATION, start, record.operation] += 1
 
 
+async def _rebuild_tags(connections: Connections) -> None:
+    ids = range(1, await connections.database.read(posts.highest_id) + 1)
+    for start in range(0, len(ids), POSTS_PER_WRITE):
+        await connections.database.write(posts.reindex_hashtags, ids[start : start + POSTS_PER_WRITE])
+
+
 VIEWS: dict[str, Callable[[Connections], Awaitable[object]]] = {
     "current": partial(_rebuild_each_location, current.NAME, current.rebuild),
     "forecasts": partial(_rebuild_each_location, forecasts.NAME, _replace_forecasts),
     "history": _rebuild_history,
     "search": reconciler.rebuild,
+    "tags": _rebuild_tags,
     "trending": lambda connections: rebuild_trending(connections, clock.now()),
 }

@@ -5,6 +5,8 @@ PARENT_FIELDS = {"Post": "Query.post", "PostConnection": "User.posts", "PostEdge
 FIELDS = """
 Query.feed               users
 Query.post               anyone       id: $post
+Query.posts              anyone       tag: "hail"
+Query.postByKey          users        idempotencyKey: "draft"
 Mutation.createPost      users        text: "Hail"
 Mutation.editPost        owner-alone  id: $post, text: "Sleet"
 Mutation.deletePost      owner        id: $post
@@ -20,6 +22,7 @@ Post.tags                anyone
 Post.author              anyone
 Post.location            anyone
 Post.sharing             anyone
+Post.isShare             anyone
 Post.likeCount           anyone
 Post.likedByMe           anyone
 Post.createdAt           anyone

@@ -26,3 +26,12 @@ async def test_a_post_is_written_shared_liked_edited_paged_and_deleted(site):
     assert (second["nodes"], second["pageInfo"]["hasNextPage"]) == ([edited], False)
     assert (await call(site, "DELETE", url, ann)).status == 204
     assert is_problem(await call(site, "DELETE", url, ann), 404, "no post")
+
+
+async def test_a_post_that_is_sent_again_with_its_idempotency_key_is_created_once(site):
+    bob = await site.auth_headers("bob") | {"Idempotency-Key": "draft"}
+    first, again = [await call(site, "POST", "/v1/posts", bob, json={"text": "Fog"}) for _ in range(2)]
+
+    assert (again.status, again.body) == (201, first.body)
+    assert is_problem(await call(site, "POST", "/v1/posts", bob, json={"text": "Mist"}), 422, "other content")
+    assert (await call(site, "GET", "/v1/feed", bob)).body["nodes"] == [first.body]

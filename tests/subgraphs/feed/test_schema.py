@@ -3,23 +3,28 @@ without one.
 """
 
 import asyncio
+from collections import defaultdict
 
 import pytest
 import pytest_asyncio
 
+from core import clock
 from core.events.changes import CHANGES
 from core.events.posts import POSTS, Deleted, Followed, Posted, Unfollowed
 from core.events.traffic import REQUESTS, TrendKind
 from stores.feed import follows
+from stores.trending import DAYS, Trend, top
 from tests.subgraphs.callers import GatewayCaller, signed_in_as
-from tests.support.fixtures import cluster_settings
+from tests.support.fixtures import cluster_settings, eventually, running
 from tests.support.installation import installation
 from tests.support.sample_data import long_timeout_settings
+from workers import trending
+from workers.maintenance.view_rebuilds import VIEWS
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
-CREATE = """mutation ($text: String! = "Hail", $at: ID, $of: ID) {
-    createPost(text: $text, locationId: $at, sharing: $of) { id }
+CREATE = """mutation ($text: String! = "Hail", $at: ID, $of: ID, $key: String) {
+    createPost(text: $text, locationId: $at, sharing: $of, idempotencyKey: $key) { id }
 }"""
 EDIT = "mutation ($id: ID!, $text: String!) { editPost(id: $id, text: $text) { tags editedAt } }"
 DELETE = "mutation ($id: ID!) { deletePost(id: $id) }"
@@ -29,6 +34,10 @@ FOLLOW = """mutation ($id: ID!, $on: Boolean! = true) {
 }"""
 PAGE = "(after: $after) { nodes { id } pageInfo { hasNextPage endCursor } }"
 FEED = f"query ($after: String) {{ feed{PAGE} }}"
+TAGGED = """query ($tag: String, $first: Int! = 20, $after: String) {
+    posts(tag: $tag, first: $first, after: $after) { nodes { id } pageInfo { hasNextPage endCursor } }
+}"""
+BY_KEY = "query ($key: String!) { postByKey(idempotencyKey: $key) { id } }"
 SHARING = "query ($id: ID!) { post(id: $id) { sharing { id } } }"
 NODE = "query ($id: ID!) { node(id: $id) { ... on Post { text author { id } location { id } likedByMe } } }"
 
@@ -90,6 +99,7 @@ async def test_a_post_is_public_and_a_share_of_it_survives_its_deletion(site):
 
     assert await anyone(NODE, id=id) is None
     assert await anyone(SHARING, id=share) == {"sharing": None}
+    assert await anyone("query ($id: ID!) { post(id: $id) { isShare } }", id=share) == {"isShare": True}
     assert (await bob(EDIT, id=share, text=" "))["editedAt"]
 
 
@@ -106,6 +116,14 @@ async def test_errors_name_their_cause(site, monkeypatch):
     assert "NOT_FOUND: There is no user" in await cat.error(FOLLOW, id="nobody")
     assert "cannot follow yourself" in await cat.error(FOLLOW, id="user:cat")
     assert "BAD_USER_INPUT: `text` is empty" in await cat.error(EDIT, id=id, text="")
+    for blank in ("\u200b", "\u2060\n\ufeff", "\u3164", "\u2800", "\u0301\ufe0f"):
+        assert "no visible character" in await cat.error(CREATE, text=blank)
+        assert "no visible character" in await cat.error(EDIT, id=id, text=blank)
+    for tag in ("", "#", "66", "two words", "a" * 101, "nul\0", "\u3164"):
+        assert "BAD_USER_INPUT: `tag` must be one word" in await cat.error(TAGGED, tag=tag)
+    for key in ("", "k" * 256, "nul\0"):
+        for query in (CREATE, BY_KEY):
+            assert "BAD_USER_INPUT: an idempotency key must be" in await cat.error(query, key=key)
     assert "BAD_USER_INPUT: `after` is not a cursor" in await cat.error(FEED, after="é")
 
     monkeypatch.setattr(follows, "MAX_FOLLOWED", 1)
@@ -163,7 +181,7 @@ async def test_an_edit_that_races_a_deletion_never_brings_the_post_back(site):
 
 
 @pytest.mark.parametrize("mode_settings", ["embedded"], indirect=True)
-async def test_each_change_has_its_events_and_a_tag_counts_once_for_a_post(site):
+async def test_each_change_has_its_events_and_a_tag_counts_while_the_post_has_it(site):
     kim, lee = await signed_in_users(site, "kim", "lee")
     id = await create_post(kim, text="#One #two", at="LFPG")
     await kim(EDIT, id=id, text="#two #three")
@@ -180,10 +198,75 @@ async def test_each_change_has_its_events_and_a_tag_counts_once_for_a_post(site)
         Unfollowed("lee", "kim"),
         Deleted(number, "kim"),
     ]
-    totals = await events_until(site, REQUESTS, "test", lambda event: "last" in event.counts)
-    tags = [tag for event in totals if event.kind is TrendKind.TAG for tag in event.counts]
-    assert tags == ["one", "two", "three", "last"]
+    totals = await events_until(site, REQUESTS, "test", lambda event: event.counts.get("last") == -1)
+    counts = defaultdict(list)
+    for event in totals:
+        if event.id.startswith(f"{number}#"):
+            [(tag, count)] = event.counts.items()
+            counts[tag].append(count)
+    assert counts == {"one": [1, -1, 1, -1], "two": [1, -1], "three": [1, -1], "last": [1, -1]}
     assert {id, "posts:LFPG", "user:kim"} <= set(await events_until(site, CHANGES, "test", id.__eq__))
+
+
+async def test_retries_with_one_idempotency_key_create_one_post(site):
+    oli, pam = await signed_in_users(site, "oli", "pam")
+    assert "NOT_FOUND" in await oli.error(CREATE, key="draft", at="nowhere")
+    assert await oli(BY_KEY, key="draft") is None
+
+    [id] = set(await asyncio.gather(*(create_post(oli, key="draft") for _ in range(8))))
+    await oli(EDIT, id=id, text="Sleet")
+
+    assert await create_post(oli, key="draft") == id
+    assert (ids(await oli(FEED)), await oli(BY_KEY, key="draft")) == ([id], {"id": id})
+    for other in ({"text": "Rain"}, {"at": "EGLL"}, {"of": id}):
+        assert f"already created {id}" in await oli.error(CREATE, key="draft", **other)
+    assert await pam(BY_KEY, key="draft") is None
+    share = await create_post(pam, key="draft", of=id)
+    assert share != id
+
+    await oli(DELETE, id=id)
+    assert await create_post(pam, key="draft", of=id) == share
+    assert "NOT_FOUND: The post with this idempotency key" in await oli.error(CREATE, key="draft")
+    assert (ids(await oli(FEED)), await oli(BY_KEY, key="draft")) == ([], None)
+
+
+async def test_a_tags_posts_and_its_trending_count_follow_edits_and_deletions(site):
+    quin, rae = await signed_in_users(site, "quin", "rae")
+    anyone = GatewayCaller(site)
+    edited, deleted, kept = [await create_post(quin, text="#Grêle") for _ in range(3)]
+    of_deleted_account = await create_post(rae, text="#grêle #gale")
+    untagged = await create_post(quin, text="grêle")
+
+    async def trends_become(expected):
+        async def agree():
+            for unit in ("MINUTES", "HOURS", "DAYS"):
+                ranking = await anyone(
+                    f"{{ trendingTags(last: {{length: 20, unit: {unit}}}) {{ name count }} }}"
+                )
+                if {trend["name"]: trend["count"] for trend in ranking} != expected:
+                    return False
+            return True
+
+        await eventually(agree)
+
+    assert ids(await anyone(TAGGED, first=2)) == [untagged, of_deleted_account]
+    first = await anyone(TAGGED, tag="#GRE\u0302LE", first=3)
+    second = await anyone(TAGGED, tag="grêle", after=first["pageInfo"]["endCursor"])
+    assert (ids(first), ids(second)) == ([of_deleted_account, kept, deleted], [edited])
+    assert [page["pageInfo"]["hasNextPage"] for page in (first, second)] == [True, False]
+
+    async with running(site.connections, trending):
+        await trends_become({"grêle": 4, "gale": 1})
+        await quin(EDIT, id=edited, text="#sleet")
+        await quin(DELETE, id=deleted)
+        await rae("mutation { deleteAccount }")
+        await trends_become({"grêle": 1, "sleet": 1})
+
+    found = [ids(await anyone(TAGGED, tag=tag)) for tag in ("grêle", "sleet", "gale")]
+    assert found == [[kept], [edited], []]
+    await VIEWS["trending"](site.connections)
+    today = (TrendKind.TAG, DAYS, 0, clock.now(), 10)
+    assert await site.connections.database.read(top, *today) == [Trend("grêle", 1), Trend("sleet", 1)]
 
 
 async def test_a_deleted_account_leaves_no_post_like_or_follow(site):
