@@ -5,11 +5,11 @@ Each resource is one module with a FastAPI `router`, whose routes run fixed Grap
 
 from functools import partial
 
-from barograph.rest import locations, openapi, posts, requests, search, users
+from barograph.rest import locations, measurements, openapi, posts, requests, search, users
 from barograph.serving.process import Process
 from gateway.service import GatewayService
 
-RESOURCES = (search, locations, users, posts, requests)
+RESOURCES = (search, locations, measurements, users, posts, requests)
 
 
 def add_rest(process: Process, service: GatewayService) -> None:

@@ -4,17 +4,15 @@ Each route runs a fixed GraphQL query through its `graph` parameter. A location 
 that was created for a station, or any point on earth.
 """
 
-import csv
-import io
 import re
 from datetime import date, timedelta
 from typing import Annotated, Literal
-from urllib.parse import quote
 
-from fastapi import Depends, Path, Query, Request, Response
+from fastapi import Depends, Path, Query, Response
 from pydantic import BeforeValidator
 from pydantic_core import PydanticCustomError
 
+from barograph.rest.downloads import CSV_RESPONSES, WantsCsv, csv_response, csv_text
 from barograph.rest.graph_client import Graph
 from barograph.rest.models import (
     LOCATION_FIELDS,
@@ -29,9 +27,7 @@ from barograph.rest.models import (
 )
 from barograph.rest.routing import as_json, graph_router
 from core.http.graphql import Json
-from gateway.transports.negotiation import JSON, media_ranges, preference
 
-CSV = "text/csv"
 # The cells hold only numbers, dates and our own enum values. Without user text, CSV formula injection is
 # impossible.
 CSV_COLUMNS = {
@@ -39,7 +35,6 @@ CSV_COLUMNS = {
     "basic": ["date", "high", "low", "precipitation", "condition", "units"],
     "all": selection_set(Day).split(),
 }
-MAX_FILE_NAME_LENGTH = 40
 # The longest range that `Location.history` accepts.
 MAX_HISTORY_DAYS = 1830
 
@@ -134,18 +129,15 @@ async def get_point(
     "/locations/{id}/historical",
     summary="A location's past days",
     response_model=list[Day],
-    responses={200: {"content": {CSV: {"schema": {"type": "string"}}}}},
+    responses=CSV_RESPONSES,
 )
 async def get_history(
-    request: Request,
     graph: Graph,
     id: LocationId,
     first: Annotated[Date, Query(alias="from", examples=["2026-03-01"])],
     last: Annotated[Date, Query(alias="to", examples=["2026-03-31"])],
     units: Units,
-    output_format: Annotated[
-        Literal["json", "csv"] | None, Query(alias="format", description="Overrides the Accept header.")
-    ] = None,
+    wants_csv: WantsCsv,
     columns: Annotated[
         Literal["basic", "all"], Query(description="With `all`, a CSV has every field that JSON has.")
     ] = "basic",
@@ -157,13 +149,12 @@ async def get_history(
         days += await graph.execute(
             HISTORY_QUERY, "location.history", unknown_location_message(id), **variables
         )
-    if output_format == "json" or (
-        output_format is None and not _prefers_csv(request.headers.get("accept", ""))
-    ):
+    if not wants_csv:
         return as_json(days)
     location = await graph.execute(NAME_QUERY, "location", unknown_location_message(id), id=id)
-    download_headers = {"content-disposition": _content_disposition(location, f"{first}_{last}.csv")}
-    return Response(_to_csv(days, CSV_COLUMNS[columns]), headers=download_headers, media_type=CSV)
+    header = CSV_COLUMNS[columns]
+    text = csv_text(header, ([day[name] for name in header] for day in days))
+    return csv_response(text, location, f"{first}_{last}.csv")
 
 
 def _query_ranges(first: date, last: date) -> list[tuple[date, date]]:
@@ -176,37 +167,3 @@ def _query_ranges(first: date, last: date) -> list[tuple[date, date]]:
         return [(first, last)]
     middle = first + timedelta(days // 2)
     return [(first, middle - timedelta(1)), (middle, last)]
-
-
-def _prefers_csv(accept: str) -> bool:
-    ranges = media_ranges(accept)
-    # A preference is a sort key whose first item is the quality (`q`). A quality of 0 means "not acceptable".
-    return preference(CSV, ranges) > preference(JSON, ranges) and preference(CSV, ranges)[0] > 0
-
-
-def _to_csv(days: list[Json], columns: list[str]) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, columns, extrasaction="ignore")
-    writer.writeheader()
-    # Booleans are spelled as in JSON.
-    writer.writerows(
-        {name: str(value).lower() if isinstance(value, bool) else value for name, value in day.items()}
-        for day in days
-    )
-    return text.getvalue()
-
-
-def _content_disposition(location: Json, suffix: str) -> str:
-    """Builds the Content-Disposition header (RFC 6266).
-
-    The file is named after the location for clients that support UTF-8, and after its id for the others.
-    """
-    if location["kind"] == "POINT":
-        # The rule below would drop the coordinates' minus signs and decimal points.
-        stem = re.sub("[:,]", "_", location["id"])
-        return f'attachment; filename="{stem}_{suffix}"'
-    ascii_name, unicode_name = (
-        "_".join(filter(None, ["-".join(re.findall(r"\w+", text, flags))[:MAX_FILE_NAME_LENGTH], suffix]))
-        for text, flags in ((location["id"], re.ASCII), (location["name"], re.UNICODE))
-    )
-    return f"attachment; filename=\"{ascii_name}\"; filename*=UTF-8''{quote(unicode_name)}"

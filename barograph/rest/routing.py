@@ -57,7 +57,7 @@ _HEADERS_BY_STATUS = {401: {"www-authenticate": "Bearer"}, 429: _RETRY_HEADER, 5
 _COMMON_ERRORS = {
     401: "The token is not valid, or is missing where one is needed.",
     403: "The caller may not do this. Partners may not use any REST route.",
-    404: "There is no such location, user, post or route.",
+    404: "There is no such location, station, user, post or route.",
     422: "A parameter or a field is wrong.",
     429: "The caller is over its rate limit.",
     503: "A subgraph that the response needs is down. Trying again is safe.",

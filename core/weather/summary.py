@@ -192,14 +192,14 @@ def combine(summaries: Sequence[Summary]) -> Summary:
     combined = dict(summaries[0].stats)
     for summary in summaries[1:]:
         for name, stats in summary.stats.items():
-            combined[name] = _combine_stats(combined[name], stats) if name in combined else stats
+            combined[name] = combine_stats(combined[name], stats) if name in combined else stats
     condition = reduce(more_notable, [summary.condition for summary in summaries])
     return Summary(
         sum([summary.readings for summary in summaries]), condition, dict(sorted(combined.items()))
     )
 
 
-def _combine_stats(first: Stats, second: Stats) -> Stats:
+def combine_stats(first: Stats, second: Stats) -> Stats:
     """Adds up two `Stats`. If either has an unknown minimum or maximum, so does the result."""
     low, high, other_low, other_high = (
         first.stored_low,

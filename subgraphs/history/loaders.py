@@ -238,7 +238,7 @@ def loaders(connections: Connections) -> Callable[[], Loaders]:
 async def load_readings(
     loaders: Loaders, query: RangeQuery, names: MeasurementNames
 ) -> dict[str, Columns] | None:
-    _check_order(query)
+    check_order(query)
     by_source = await loaders.load(READINGS, query, names)
     if by_source is not None:
         check_count(
@@ -251,7 +251,7 @@ async def load_summaries(
     loaders: Loaders, query: RangeQuery, step: Step, names: MeasurementNames
 ) -> dict[str, Sequence[Hour | Day]] | None:
     """Returns the summaries that start in the range, by source, or None for an unknown station."""
-    _check_order(query)
+    check_order(query)
     reader = {Step.HOUR: HOURS, Step.DAY: DAYS, Step.MONTH: MONTHS, Step.YEAR: YEARS}[step]
     subject, start, stop = query
     # The end is clamped because no reading is more than two days in the future, and because a client can
@@ -352,7 +352,7 @@ def _locations_of(connection: Connection, subjects: list[Subject]) -> dict[Subje
     return {subject: by_id[id] for subject, id in ids.items() if id in by_id}
 
 
-def _check_order(query: RangeQuery) -> None:
+def check_order(query: RangeQuery) -> None:
     if query.start > query.stop:
         raise BadInputError("`from` is after `to`; swap them")
 

@@ -1,26 +1,30 @@
-"""The history subgraph's GraphQL types: Series, and the history fields of Location and Station.
+"""The history subgraph's GraphQL types: the history fields of Location and Station.
 
 A subject is the location or station whose history is requested. The loaders return its data by source (a
-station's code or a provider's name). `work.checkpoint` and `work.map_in_chunks` charge the request's CPU
-budget, in units of about one microsecond, and let other requests run.
+station's code or a provider's name).
 """
 
-from collections.abc import Sequence
 from datetime import date
 from functools import partial
 from typing import Annotated
 
 import strawberry
 
-from core import work
 from core.clock import DAY, HOUR, MINUTE, Millis
 from core.errors import BadInputError
-from core.weather.columns import Columns
 from core.weather.events import DATA_POINT_NAMES
-from core.weather.measurements import MAX_MEASUREMENT_NAMES, checked_kind, kind_of
+from core.weather.measurements import MAX_MEASUREMENT_NAMES, checked_kind
 from stores.history.days import BASIC_MEASUREMENTS, EXTRA_MEASUREMENTS
-from stores.history.summaries import Day, Hour
-from subgraphs.history.converters import daily_weather, partly_backfilled, points_by_day, raw_points
+from stores.history.spans import UNBOUNDED
+from stores.history.summaries import Day, MeasurementNames
+from subgraphs.history.converters import (
+    PeriodsByStart,
+    daily_weather,
+    partly_backfilled,
+    points_by_day,
+    raw_points,
+)
+from subgraphs.history.extent import TimeRange, find_extent
 from subgraphs.history.loaders import (
     DAYS,
     MAX_DAYS,
@@ -34,6 +38,7 @@ from subgraphs.history.loaders import (
     load_readings,
     load_summaries,
 )
+from subgraphs.history.measurements import Series, series_from_readings, series_from_summaries
 from subgraphs.shared.arguments import MAX_ID_LENGTH, checked_text
 from subgraphs.shared.nodes import node_key
 from subgraphs.shared.schema import DateTime, assumed_size, sized_by_range
@@ -42,9 +47,6 @@ from subgraphs.shared.summaries import summary_points
 from subgraphs.shared.weather import DataPoint, Units, Weather
 
 Info = strawberry.Info[Loaders, None]
-
-POINT_WORK = 4
-"""The CPU charge for building one point of a series."""
 
 HISTORY_DESCRIPTION = (
     "Daily weather from `from` to `to`, both inclusive, oldest first. Days without readings are left out. "
@@ -57,6 +59,10 @@ MEASUREMENTS_DESCRIPTION = (
     "One series for each of `names`, such as `temperature` or `soilMoisture.2`, in the same order. "
     "`from` is inclusive and `to` is exclusive. At most 256 names, with at most 10,000 points each."
 )
+EXTENT_DESCRIPTION = (
+    "From the start of the first hour with a reading to the end of the last, or null if there is none. "
+    "`names` counts only these measurements, and `from` and `to` only the hours that overlap that range."
+)
 # These directives tell the gateway's cost estimate how long the lists are. The plain `@listSize` of one month
 # is for gateways that do not support `@rangeSize`. Raw readings are assumed to be five minutes apart.
 DAYS_SIZE_DIRECTIVES = [sized_by_range(DAY, MAX_DAYS), assumed_size(31)]
@@ -68,29 +74,6 @@ POINTS_SIZE_DIRECTIVES = [
 ]
 # The fields of a day that depend on `EXTRA_MEASUREMENTS`.
 _EXTRA_FIELDS = frozenset(f"Weather.{name}" for name in (*EXTRA_MEASUREMENTS, "modelled"))
-
-
-@strawberry.type
-class SeriesPoint:
-    time: DateTime = strawberry.field(
-        description="The time of the reading, or the start of the hour, day, month or year."
-    )
-    value: float = strawberry.field(
-        description="The mean of the readings in the step. For an amount such as rain it is their total, "
-        "for a direction their vector mean, and for a counter its highest value."
-    )
-    min: float | None = strawberry.field(description="The lowest raw reading in the step, if known.")
-    max: float | None = strawberry.field(description="The highest raw reading in the step, if known.")
-
-
-@strawberry.type(description="The values of one measurement over time.")
-class Series:
-    name: str
-    unit: str | None
-    points: list[SeriesPoint] = strawberry.field(
-        description="Oldest first. A step without a reading of this measurement has no point.",
-        directives=[assumed_size(31 * 24)],
-    )
 
 
 async def history(
@@ -132,7 +115,7 @@ async def series(
 
 
 async def measurements(
-    root: "Station",
+    root: "Location | Station",
     info: Info,
     names: list[str],
     start: Annotated[DateTime, strawberry.argument(name="from")],
@@ -140,22 +123,35 @@ async def measurements(
     step: Step = Step.HOUR,
     units: Units = Units.METRIC,
 ) -> list[Series] | None:
-    if len(names) > MAX_MEASUREMENT_NAMES:
-        raise BadInputError(
-            f"`names` has {len(names):,} names; ask for at most {MAX_MEASUREMENT_NAMES} at a time"
-        )
-    for name in names:
-        checked_kind(name)
-    query, distinct = RangeQuery(root.subject, start, stop), tuple(sorted(set(names)))
+    query, distinct = RangeQuery(root.subject, start, stop), _checked_names(names)
     if step is Step.RAW:
-        readings = await load_readings(info.context, query, distinct)
-        if readings is None:
+        if (readings := await load_readings(info.context, query, distinct)) is None:
             return None
-        # A station is its own only source, so its data is under its code, `subject.key`.
-        return [await series_from_readings(name, readings[root.subject.key], units) for name in names]
+        return [await series_from_readings(name, readings, units) for name in names]
     if (periods := await load_summaries(info.context, query, step, distinct)) is None:
         return None
-    return [await series_from_summaries(name, periods[root.subject.key], units) for name in names]
+    mixed = partly_backfilled(periods) if step in (Step.MONTH, Step.YEAR) else {}
+    days = await _days_of(info.context, root.subject, mixed, distinct) if mixed else {}
+    result = []
+    for name in names:
+        result.append(await series_from_summaries(name, periods, days, units))
+        check_count(len(result[-1].points), step)
+    return result
+
+
+async def history_extent(
+    root: "Location | Station",
+    info: Info,
+    names: list[str] | None = strawberry.UNSET,
+    start: Annotated[DateTime | None, strawberry.argument(name="from")] = strawberry.UNSET,
+    stop: Annotated[DateTime | None, strawberry.argument(name="to")] = strawberry.UNSET,
+) -> TimeRange | None:
+    query = RangeQuery(
+        root.subject,
+        start if isinstance(start, int) else -UNBOUNDED,
+        stop if isinstance(stop, int) else UNBOUNDED,
+    )
+    return await find_extent(info.context, query, _checked_names(names or []))
 
 
 @strawberry.federation.type(keys=["id"])
@@ -163,6 +159,12 @@ class Location:
     id: strawberry.ID
     history = strawberry.field(history, description=HISTORY_DESCRIPTION, directives=DAYS_SIZE_DIRECTIVES)
     series = strawberry.field(series, description=SERIES_DESCRIPTION, directives=POINTS_SIZE_DIRECTIVES)
+    measurements = strawberry.field(
+        measurements,
+        description=f"{MEASUREMENTS_DESCRIPTION} A weather model supplies only what was not measured.",
+        directives=[assumed_size(5)],
+    )
+    history_extent = strawberry.field(history_extent, description=EXTENT_DESCRIPTION)
 
     @property
     def subject(self) -> Subject:
@@ -185,44 +187,22 @@ class Station:
     measurements = strawberry.field(
         measurements, description=MEASUREMENTS_DESCRIPTION, directives=[assumed_size(5)]
     )
+    history_extent = strawberry.field(history_extent, description=EXTENT_DESCRIPTION)
 
     @property
     def subject(self) -> Subject:
         return Subject(node_key("station", self.id), is_station=True)
 
 
-async def series_from_readings(name: str, readings: Columns, units: Units) -> Series:
-    kind, column = kind_of(name), readings.get(name)
-
-    def point(time_and_value: tuple[int, float]) -> SeriesPoint:
-        time, metric_value = time_and_value
-        value = units.convert(kind.quantity, metric_value)
-        return SeriesPoint(time=DateTime(time), value=value, min=value, max=value)
-
-    await work.checkpoint(len(readings) // 10)
-    pairs = [] if column is None else zip(readings.times.tolist(), column.tolist(), strict=True)
-    # A missing value is stored as NaN, which is not equal to itself.
-    measured = [(time, value) for time, value in pairs if value == value]
-    points = await work.map_in_chunks(point, measured, POINT_WORK * len(measured))
-    return Series(name=name, unit=units.symbol(kind), points=points)
-
-
-async def series_from_summaries(name: str, periods: Sequence[Hour | Day], units: Units) -> Series:
-    kind = kind_of(name)
-
-    def point(period: Hour | Day) -> SeriesPoint | None:
-        if (value := period.summary.value(name)) is None:
-            return None
-        stats = period.summary.stats[name]
-        low, high = units.convert(kind.quantity, stats.low), units.convert(kind.quantity, stats.high)
-        return SeriesPoint(
-            time=DateTime(period.start), value=units.convert(kind.quantity, value), min=low, max=high
+def _checked_names(names: list[str]) -> MeasurementNames:
+    """Validates measurement names, and returns the distinct ones in order."""
+    if len(names) > MAX_MEASUREMENT_NAMES:
+        raise BadInputError(
+            f"`names` has {len(names):,} names; ask for at most {MAX_MEASUREMENT_NAMES} at a time"
         )
-
-    await work.checkpoint(len(periods) // 10)
-    measured = [period for period in periods if name in period.summary.stats]
-    points = await work.map_in_chunks(point, measured, POINT_WORK * len(measured))
-    return Series(name=name, unit=units.symbol(kind), points=[item for item in points if item])
+    for name in names:
+        checked_kind(name)
+    return tuple(sorted(set(names)))
 
 
 async def _summary_points(
@@ -234,14 +214,18 @@ async def _summary_points(
     points = await summary_points(by_source, location, units)
     check_count(len(points), step)
     if step in (Step.MONTH, Step.YEAR) and (mixed := partly_backfilled(by_source)):
-        spans = [period for periods in mixed.values() for _, period in periods]
-        days_query = RangeQuery(
-            query.subject, min(span.start for span in spans), max(span.end for span in spans)
-        )
-        days = await load_days(loaders, days_query, DATA_POINT_NAMES)
+        days = await _days_of(loaders, query.subject, mixed, DATA_POINT_NAMES)
         merged = await points_by_day(mixed, days, units)
         return [merged.get(point.time, point) for point in points]
     return points
+
+
+async def _days_of(
+    loaders: Loaders, subject: Subject, periods: PeriodsByStart, names: MeasurementNames
+) -> dict[str, list[Day]]:
+    """Loads the days from the first of these months or years to the last."""
+    stop = max(period.end for entries in periods.values() for _, period in entries)
+    return await load_days(loaders, RangeQuery(subject, min(periods), stop), names)
 
 
 async def _hours_of_day(

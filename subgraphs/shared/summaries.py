@@ -59,7 +59,7 @@ async def summary_points(
     )
 
 
-def _source_rank(entry: tuple[str, Hour | Day]) -> tuple[bool, int, str]:
+def source_rank(entry: tuple[str, Hour | Day]) -> tuple[bool, int, str]:
     source, period = entry
     return source in MODEL_PROVIDERS, -period.summary.readings, source
 
@@ -72,7 +72,7 @@ def _merge_sources(
     Each value comes from one source, so rain is never added up. Real observations are preferred to weather
     models, and then the source with the most readings.
     """
-    ranked = sorted(periods, key=_source_rank)
+    ranked = sorted(periods, key=source_rank)
     source, period = ranked[0]
     if len(ranked) == 1:
         values, modelled = period.summary.measurements(), False
@@ -94,13 +94,11 @@ def point_from_days(
     for source, source_days in days.items():
         for day in source_days:
             by_start[day.start].append((source, day))
-    merged = {
-        start: _first_available(sorted(by_start[start], key=_source_rank)) for start in sorted(by_start)
-    }
+    merged = {start: _first_available(sorted(by_start[start], key=source_rank)) for start in sorted(by_start)}
     # Each day becomes one reading, so that days count equally however often their source reported.
     readings = [new_reading("", "", start, values, start) for start, (values, _) in merged.items()]
     [summary] = summarize(Columns.from_readings(readings), [0])
-    source, period = min(periods, key=_source_rank)
+    source, period = min(periods, key=source_rank)
     modelled = any(is_modelled for _, is_modelled in merged.values())
     span = period.start, period.end
     return data_point(period.start, summary.measurements(), source, None, units, span, modelled=modelled)

@@ -3,6 +3,7 @@
 PARENT_FIELDS = {
     "Weather": "Location.history",
     "Series": "Station.measurements",
+    "TimeRange": "Location.historyExtent",
     "SeriesPoint": "Series.points",
 }
 
@@ -12,6 +13,13 @@ Location.series                   anyone  from: "2024-03-01T00:00:00Z", to: "202
 Station.history                   anyone  from: "2024-03-01", to: "2024-03-02"
 Station.series                    anyone  from: "2024-03-01T00:00:00Z", to: "2024-03-02T00:00:00Z"
 Station.measurements  anyone  names: "temperature", from: "2024-03-01T00:00:00Z", to: "2024-03-02T00:00:00Z"
+Location.measurements  anyone  names: "temperature", from: "2024-03-01T00:00:00Z", to: "2024-03-02T00:00:00Z"
+Location.historyExtent            anyone
+Station.historyExtent             anyone
+TimeRange.from                    anyone
+TimeRange.to                      anyone
+Series.aggregation                anyone
+Series.label                      anyone
 Series.name                       anyone
 Series.unit                       anyone
 Series.points                     anyone
@@ -19,6 +27,7 @@ SeriesPoint.time                  anyone
 SeriesPoint.value                 anyone
 SeriesPoint.min                   anyone
 SeriesPoint.max                   anyone
+SeriesPoint.modelled              anyone
 Weather.date                      anyone
 Weather.high                      anyone
 Weather.low                       anyone
@@ -38,4 +47,6 @@ Weather.dataPoints                anyone
 
 ROUTES = """
 GET  /v1/locations/$place/historical?from=2024-03-01&to=2024-03-02  200 200 200 403 200
+GET  /v1/locations/$place/measurements?names=temperature&from=2024-03-01&to=2024-03-02  200 200 200 403 200
+GET  /v1/stations/$station/measurements?names=temperature&from=2024-03-01&to=2024-03-02  200 200 200 403 200
 """
