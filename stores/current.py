@@ -15,7 +15,7 @@ from core.database.base import Key, metadata
 from core.errors import BadInputError
 from core.events.changes import tag
 from core.weather import current
-from core.weather.current import NEARBY_RADIUS_KM, Conditions, Observation, SourceState
+from core.weather.current import NEARBY_RADIUS_KM, Conditions, Observation, Sample, SourceState
 from core.weather.events import Reading
 from stores import cache_tags, locations
 from stores.locations import Location, geometry
@@ -39,9 +39,18 @@ current_locations = Table(
     Column("observation", LargeBinary, nullable=False),
 )
 
+
+class _StateStart(msgspec.Struct, array_like=True):
+    """The first fields of a `SourceState`. The others can hold thousands of values in a storm."""
+
+    zone: str
+    values: dict[str, Sample]
+
+
 _encode_json = msgspec.json.encode
 _encode_msgpack = msgspec.msgpack.Encoder().encode
 _decode_state = msgspec.msgpack.Decoder(SourceState).decode
+_decode_state_start = msgspec.msgpack.Decoder(_StateStart).decode
 _decode_observation = msgspec.json.Decoder(Observation).decode
 
 SourceKey = tuple[str, str]
@@ -108,6 +117,16 @@ def by_sources(connection: Connection, sources: Collection[SourceKey]) -> dict[S
     """Returns the stored newest values of each source that has any."""
     return {
         (id, source): _decode_state(latest)
+        for id, source, latest in rows.get(connection, current_sources, sources)
+    }
+
+
+def samples_by_sources(
+    connection: Connection, sources: Collection[SourceKey]
+) -> dict[SourceKey, dict[str, Sample]]:
+    """Returns each source's `SourceState.values`, faster than `by_sources` does."""
+    return {
+        (id, source): _decode_state_start(latest).values
         for id, source, latest in rows.get(connection, current_sources, sources)
     }
 

@@ -26,14 +26,17 @@ _BUILT_IN_SAMPLES: dict[str, list[object]] = {
     "Boolean": [True, False],
 }
 _RANDOM_TRIES = 40
+# A try that the work limit stops is the slowest kind, so the random tries end after this many.
+_MAX_STOPPED_TRIES = 6
 _RANDOM_INPUT_OBJECTS = 60
 
 Arguments = dict[str, str]
 """GraphQL literals, keyed by argument name."""
 Measure = Callable[[Arguments], Awaitable[int]]
-"""Returns the work charged for querying the field with these arguments, or 0 if the query fails or returns no
-data.
+"""Returns the work charged for querying the field with these arguments. That is STOPPED if the query exceeds
+the work limit, and 0 if it fails otherwise or returns no data.
 """
+STOPPED = -1
 
 
 class Choice(NamedTuple):
@@ -71,12 +74,17 @@ async def rank_arguments_by_cost(
 
     for _ in range(_RANDOM_TRIES):
         await attempt({name: pick(values) for name, values in options.items()})
+        works = [work for work, _ in tried.values()]
+        if works.count(STOPPED) >= _MAX_STOPPED_TRIES:
+            if max(works) <= 0:
+                return []
+            break
     # There are two passes, because the best value of one argument depends on the others.
     for name, values in [*options.items()] * 2:
         _, best = max(tried.values(), key=lambda work_and_arguments: work_and_arguments[0])
         for value in values:
             await attempt(best | {name: value})
-    return sorted((Choice(work, text) for text, (work, _) in tried.items() if work), reverse=True)
+    return sorted((Choice(work, text) for text, (work, _) in tried.items() if work > 0), reverse=True)
 
 
 def _literals(type_: GraphQLInputType, samples: Mapping[str, list[object]], rng: random.Random) -> list[str]:

@@ -24,6 +24,7 @@ from core.weather.events import Condition, Measurements, new_reading
 from core.weather.forecasts import Step, new_forecast
 from core.weather.providers import OPEN_METEO
 from core.weather.topics import WEATHER, by_location
+from core.weather.warnings.shapes import Polygon, Shapes
 from stores import air_quality, current, deliveries, forecasts, trending
 from stores.air_quality import AirQualityHour
 from stores.alerts import events, subscriptions
@@ -37,6 +38,7 @@ from stores.stations import registry
 from stores.users import profiles, saved_locations
 from tests.support.fixtures import eventually, running
 from tests.support.history import store
+from tests.support.official_warnings import add_areas
 from workers import history
 
 CENTRE = (40.71, -74.01)
@@ -44,6 +46,7 @@ USER = "spotter0"
 HISTORY_DAYS = 1826  # The number of days in five years.
 _LOCATIONS, _STATIONS = 100, 200
 _STATIONS_AT_CENTRE, _STATIONS_WITH_ALL_HOURS = 20, 5
+_WARNING_AREAS, _OUTLINE_VERTICES = 40, 3000
 _LONDON_ID = "2643743"
 # A query that makes the server load every subgraph.
 EVERY_SUBGRAPH = """{ trendingTags(last: {length: 1, unit: DAYS}) { name } feed { nodes { author { name }
@@ -98,6 +101,7 @@ def _build(connection: Connection, now: Millis) -> Dataset:
     _add_history(connection, origins, now)
     _add_forecasts(connection, location_ids, now)
     _add_warnings(connection, location_ids, now)
+    _add_warning_areas(connection)
     _add_users_and_posts(connection, location_ids, now)
     _add_traffic(connection, location_ids, now)
     names = [name for name in _random_measurements(random.Random()).by_name() if name != "condition"]
@@ -230,6 +234,17 @@ def _add_warnings(connection: Connection, location_ids: list[str], now: Millis) 
             for n in range(_WARNINGS_PER_LOCATION)
         ]
         events.record(connection, [Change(AlertChange.RAISED, alert) for alert in alerts], now)
+
+
+def _add_warning_areas(connection: Connection) -> None:
+    """Adds warnings with jagged outlines, in an ocean where they raise no alerts."""
+    rng = random.Random(0)
+
+    def outline() -> Shapes:
+        ring = [(-45 + rng.random(), -130 + n / _OUTLINE_VERTICES) for n in range(_OUTLINE_VERTICES)]
+        return Shapes([Polygon(ring, [])], [])
+
+    add_areas(connection, {f"area-{n}": outline() for n in range(_WARNING_AREAS)})
 
 
 def _add_users_and_posts(connection: Connection, location_ids: list[str], now: Millis) -> None:

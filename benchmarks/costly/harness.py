@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from barograph.wiring.graph import SUBGRAPHS, SUPERGRAPH_FILE
+from benchmarks.costly.arguments import STOPPED
 from benchmarks.costly.dataset import USER, Dataset
 from benchmarks.costly.schema_map import SchemaMap
 from core import work
@@ -72,10 +73,12 @@ class Harness:
         return schema
 
     async def _work_if_found(self, query: str, path: list[str]) -> int:
-        """Returns the work charged, or 0 if the query is rejected, has errors or has no data at `path`."""
+        """Returns the work charged, STOPPED, or 0 if the query fails otherwise or has no data at `path`."""
         if not self.is_admitted(query):
             return 0
         response, spent = await self.run(query)
+        if any("BAROGRAPH_MAX_WORK" in error["message"] for error in response.get("errors", ())):
+            return STOPPED
         nodes: list[Any] = [response["data"]] if "errors" not in response else []
         for name in path:
             values = [node.get(name) for node in nodes]

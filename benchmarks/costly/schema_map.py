@@ -56,8 +56,7 @@ class SchemaMap:
         """Finds the arguments of each field by running queries.
 
         `samples` holds the argument values to try, by type name. `work_of` takes a query and the field names
-        on the path to the measured field. It returns the budget units charged, or 0 if the query fails or
-        returns no data.
+        on the path to the measured field. It returns what a `Measure` does.
         """
         rng = random.Random(0)
 

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import Boolean, Column, Connection, Index, Integer, LargeBinary, Table
 
+from core.clock import Millis
 from core.database import rows
 from core.database.base import Key, metadata
-from core.weather.alerts import Alert
+from core.weather.alerts import Alert, AlertKind, Severity
 
 alerts = Table(
     "alerts",
@@ -23,7 +24,20 @@ alerts = Table(
     Index(None, "location", "ended"),
 )
 
+
+class AlertSummary(msgspec.Struct, frozen=True, rename="camel", gc=False):
+    """The fields of an `Alert` that say what it is, without its long texts."""
+
+    location: str
+    kind: AlertKind
+    severity: Severity
+    starts_at: Millis
+    ends_at: Millis | None = None
+    event: str | None = None
+
+
 decode_alert = msgspec.json.Decoder(Alert).decode
+_decode_summary = msgspec.json.Decoder(AlertSummary).decode
 
 
 class Progress(NamedTuple):
@@ -50,6 +64,12 @@ def active_by_location(connection: Connection, locations: Collection[str]) -> di
     for alert in sorted((decode_alert(row.body) for row in alert_rows), key=_display_order):
         grouped.setdefault(alert.location, []).append(alert)
     return grouped
+
+
+def active_summaries(connection: Connection, locations: Collection[str]) -> list[AlertSummary]:
+    """Returns the locations' alerts that have not ended, in no particular order."""
+    keys = {(location, False) for location in locations}
+    return [_decode_summary(row.body) for row in rows.get(connection, alerts, keys, by=("location", "ended"))]
 
 
 def progress(connection: Connection, ids: Iterable[str]) -> dict[str, Progress]:

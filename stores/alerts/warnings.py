@@ -7,7 +7,7 @@ locations in the warning's area, and raises, updates or ends their alerts.
 
 from collections.abc import Collection, Sequence
 from hashlib import sha256
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from sqlalchemy import (
@@ -18,6 +18,7 @@ from sqlalchemy import (
     Double,
     Integer,
     LargeBinary,
+    Row,
     Table,
     false,
     func,
@@ -180,12 +181,23 @@ def get_episode(connection: Connection, id: str) -> Episode | None:
     if not (episode_rows := rows.get(connection, episodes, [(id,)])):
         return None
     stored = rows.get(connection, bulletins, [(id,)], by=("episode",))
-    stored_bulletins = [
-        StoredBulletin(_decode(row.body), row.received_at, bool(row.withdrawn)) for row in stored
-    ]
+    stored_bulletins = [_stored_bulletin(row) for row in stored]
     boxes = {row[1:] for row in rows.get(connection, bounds, [(id,)], by=("episode",))}
     [row] = episode_rows
     return Episode(id, row.version, row.due_at, stored_bulletins, boxes) if stored_bulletins else None
+
+
+def with_shapes(connection: Connection, after: str, limit: int) -> dict[str, list[StoredBulletin]]:
+    """Returns the bulletins of the next episodes that have an active polygon or circle, by episode id."""
+    query = select(bounds.c.episode).distinct().where(bounds.c.episode > after).order_by(bounds.c.episode)
+    found: dict[str, list[StoredBulletin]] = {id: [] for id in connection.scalars(query.limit(limit))}
+    for row in rows.get(connection, bulletins, [(id,) for id in found], by=("episode",)):
+        found[row.episode].append(_stored_bulletin(row))
+    return found
+
+
+def _stored_bulletin(row: Row[Any]) -> StoredBulletin:
+    return StoredBulletin(_decode(row.body), row.received_at, bool(row.withdrawn))
 
 
 def alert_ids(connection: Connection, id: str) -> list[str]:

@@ -61,6 +61,12 @@ def parse_id(id: str) -> Location:
     return point_at(float(match[1]), float(match[2]))
 
 
+def coordinates_of(id: str) -> tuple[float, float]:
+    """Returns the latitude and longitude in a stored point's id. It needs no look-up of a time zone."""
+    latitude, longitude = id.removeprefix(ID_PREFIX).split(",")
+    return float(latitude), float(longitude)
+
+
 def check_id(id: str) -> None:
     """Raises BadInputError for a `geo:` id that is malformed or out of range. Any other id passes."""
     if is_point_id(id):

@@ -13,8 +13,9 @@ from core.weather.alerts import AlertFilter, AlertKind, Severity
 from stores.alerts.cursors import CursorExpiredError, EventSelection
 from stores.alerts.events import clock_position
 from subgraphs.alert.coverage import Gap
-from subgraphs.alert.types import WEATHER_KINDS, Info
+from subgraphs.alert.types import Info
 from subgraphs.shared.access import caller_identity, require_user
+from subgraphs.shared.alerts import WEATHER_KINDS
 from subgraphs.shared.arguments import MAX_ID_LENGTH, checked_text
 from subgraphs.shared.errors import cursor_expired, unauthenticated
 from subgraphs.shared.loaders import KEY_WORK

@@ -8,6 +8,8 @@ from functools import cached_property, partial
 from itertools import groupby
 from operator import attrgetter
 
+from cachetools import LRUCache
+
 from core.clock import SECOND
 from core.connections import Connections
 from core.weather.alerts import Alert
@@ -25,6 +27,8 @@ ALERT_WORK = 12
 CHARACTERS_PER_WORK = 100
 # If nothing is fetched on demand, a query for a new point only waits for the warnings worker.
 MAX_MATCHING_WAIT = SECOND
+# The total size of the simplified outlines of warnings that a process keeps.
+MAX_OUTLINE_BYTES = 16_000_000
 
 
 def alert_work(alert: Alert) -> int:
@@ -35,7 +39,12 @@ def alert_work(alert: Alert) -> int:
 
 class Loaders(CacheableContext):
     def __init__(
-        self, connections: Connections, feed: AlertFeed, demand: DemandRecorder, waiter: Waiter
+        self,
+        connections: Connections,
+        feed: AlertFeed,
+        demand: DemandRecorder,
+        waiter: Waiter,
+        outlines: LRUCache[bytes, str],
     ) -> None:
         super().__init__()
         self.connections = connections
@@ -43,6 +52,8 @@ class Loaders(CacheableContext):
         self.feed = feed
         self.demand = demand
         self._waiter = waiter
+        self.outlines = outlines
+        """The GeoJSON of warnings' shapes, by the hash of the shapes. All responses share it."""
 
     @cached_property
     def _gaps(self) -> Loader[str, Gap]:
@@ -98,4 +109,7 @@ class Loaders(CacheableContext):
 def loaders(connections: Connections) -> Callable[[], Loaders]:
     """Returns a factory of resolver contexts, which all share one feed of alert events."""
     waiter = Waiter(connections.database, awaiting_warnings)
-    return partial(Loaders, connections, AlertFeed(connections), DemandRecorder(connections), waiter)
+    outlines = LRUCache[bytes, str](MAX_OUTLINE_BYTES, getsizeof=len)
+    return partial(
+        Loaders, connections, AlertFeed(connections), DemandRecorder(connections), waiter, outlines
+    )

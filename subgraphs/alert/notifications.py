@@ -23,8 +23,9 @@ from stores import deliveries
 from stores.alerts import events, subscriptions
 from stores.deliveries import Endpoint
 from stores.users import profiles
-from subgraphs.alert.types import WEATHER_KINDS, Info, Location
+from subgraphs.alert.types import Info, Location
 from subgraphs.shared.access import require_owner, require_user, signed_in
+from subgraphs.shared.alerts import WEATHER_KINDS
 from subgraphs.shared.arguments import MAX_ID_LENGTH, checked_text
 from subgraphs.shared.errors import limit_exceeded, not_found
 from subgraphs.shared.lookups import require_locations

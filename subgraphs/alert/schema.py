@@ -14,6 +14,7 @@ from core import clock, work
 from core.runtime.tasks import retry_until_available
 from core.weather.alerts import AlertKind, Severity
 from stores.alerts import cursors, events
+from subgraphs.alert.areas import WarningAreaConnection, read_areas
 from subgraphs.alert.arguments import (
     MAX_PAGE,
     checked_selection,
@@ -23,13 +24,8 @@ from subgraphs.alert.arguments import (
 )
 from subgraphs.alert.loaders import alert_work
 from subgraphs.alert.notifications import EndpointQueries, Mutation
-from subgraphs.alert.types import (
-    WEATHER_KINDS,
-    Alert,
-    AlertEvent,
-    AlertEventConnection,
-    Info,
-)
+from subgraphs.alert.types import Alert, AlertEvent, AlertEventConnection, Info
+from subgraphs.shared.alerts import WEATHER_KINDS
 from subgraphs.shared.arguments import checked_range
 from subgraphs.shared.nodes import PageInfo
 from subgraphs.shared.schema import sliced_by, subgraph_schema
@@ -76,6 +72,17 @@ class Query(EndpointQueries):
             end_cursor=str(page.end),
         )
         return AlertEventConnection(nodes=nodes, page_info=page_info)
+
+    @strawberry.field(
+        description="Lists the areas of the official warnings that have not ended, for a map. A warning that "
+        "names only zones has no area. `first` is at most 1,000. A page may be shorter even if more follow. "
+        "It may be 5 seconds old.",
+        directives=[sliced_by("first", "nodes")],
+    )
+    async def warning_areas(
+        self, info: Info, first: int = 100, after: str | None = strawberry.UNSET
+    ) -> WarningAreaConnection | None:
+        return await read_areas(info.context, first, after or None)
 
 
 @strawberry.type

@@ -11,8 +11,9 @@ import strawberry
 from core import work
 from core.events.changes import tag
 from core.weather import alerts
-from core.weather.alerts import AlertChange, AlertKind, EndReason, Severity
+from core.weather.alerts import AlertChange, AlertKind, EndReason
 from subgraphs.alert.loaders import Loaders
+from subgraphs.shared.alerts import WEATHER_KINDS, Severity
 from subgraphs.shared.nodes import Node, PageInfo, node_id, node_key
 from subgraphs.shared.schema import DateTime, assumed_size
 
@@ -31,14 +32,6 @@ strawberry.enum(
     "its period has passed. CANCELLED: it was withdrawn, or the data behind it was "
     "corrected or deleted. SOURCE_LOST: the station stopped reporting.",
 )
-strawberry.enum(
-    Severity,
-    description="An alert of UNKNOWN severity passes every `minSeverity` filter, because real warnings, "
-    "such as avalanche warnings, use it.",
-)
-
-# The default for `kinds` arguments: every kind except those that report a problem with a station.
-WEATHER_KINDS = [AlertKind.OFFICIAL, AlertKind.FORECAST, AlertKind.PRESSURE_DROP, AlertKind.HIGH_WIND]
 
 
 @strawberry.federation.type(

@@ -150,7 +150,7 @@ class Loaders(CacheableContext):
     def station_latest(self) -> Loader[str, SourceState]:
         """Loads a station's newest measurements, by station code."""
         return Loader(
-            lambda codes: self.database.read(_station_latest, codes, self), value_work=_work_of_latest
+            lambda codes: self.database.read(_station_latest, codes, self), value_work=work_of_latest
         )
 
     # The next four loaders tell `Query.node` whether an entity of another subgraph exists.
@@ -248,7 +248,7 @@ def _hours_today(
     return {location: by_location[location.id] for location in locations}
 
 
-def _work_of_latest(latest: SourceState) -> int:
+def work_of_latest(latest: SourceState) -> int:
     """Adds one unit for each measurement, each recent reading's time, and each stored rain counter value."""
     return LATEST_WORK + len(latest.values) + len(latest.times) + len(latest.counts)
 

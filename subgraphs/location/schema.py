@@ -8,6 +8,7 @@ import strawberry
 
 from subgraphs.location.arguments import MAX_PAGE, Box, Near, checked_point, checked_search
 from subgraphs.location.converters import observed_point
+from subgraphs.location.markers import MapMarkerConnection, MapMarkerKind, read_markers
 from subgraphs.location.pages import LocationConnection, read_page
 from subgraphs.location.search import gives_suggestions
 from subgraphs.location.types import Alert, Info, Location, Post, Station, User
@@ -102,6 +103,23 @@ class Query:
         return await read_page(
             info.context, checked and checked._replace(with_stations=with_stations), after or None
         )
+
+    @strawberry.field(
+        description="Lists all stations or all places for a map, each with its current value of one "
+        "measurement, such as `windGust`. `first` is at most 2,500. A page may be shorter even if more "
+        "follow. It may be 5 seconds old, and causes no fetch.",
+        directives=[sliced_by("first", "nodes")],
+    )
+    async def map_markers(
+        self,
+        info: Info,
+        kind: MapMarkerKind,
+        measurement: str = "temperature",
+        units: Units = Units.METRIC,
+        first: int = 1000,
+        after: str | None = strawberry.UNSET,
+    ) -> MapMarkerConnection | None:
+        return await read_markers(info.context, kind, measurement, units, first, after or None)
 
 
 @strawberry.type

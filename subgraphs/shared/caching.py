@@ -11,10 +11,10 @@ from core.http.graphql import Caller, Json
 # These fields have the same value for every caller. A response with any other field is never cached.
 _PUBLIC_FIELDS_BY_TYPE = {
     "Query": "_entities node location locationAt locations locationPage alert station "
-    "trendingLocations trendingTags",
+    "trendingLocations trendingTags mapMarkers warningAreas",
     "Node": "id",
     "Location": "id name kind country region coordinates timeZone current today forecast hourly attributions "
-    "history series alerts stations population forecastStatus airQuality",
+    "history series measurements historyExtent alerts stations population forecastStatus airQuality",
     "LocationConnection": "edges nodes pageInfo",
     "PageInfo": "hasNextPage hasPreviousPage startCursor endCursor",
     "LocationEdge": "cursor node",
@@ -24,14 +24,20 @@ _PUBLIC_FIELDS_BY_TYPE = {
     "precipitationProbability periodStart periodEnd uvIndex condition batteryVoltage units source "
     "dewPoint feelsLike solarRadiation rainRate cloudCover visibility snowfall isDay distanceKm modelled",
     "SensorValue": "name label value unit time",
-    "Series": "name unit points",
-    "SeriesPoint": "time value min max",
+    "Series": "name label unit aggregation points",
+    "SeriesPoint": "time value min max modelled",
+    "TimeRange": "from to",
     "Weather": "date high low precipitation precipitationProbability condition units dataPoints "
     "sunrise sunset windSpeed windGust uvIndex snowfall modelled",
     "Alert": "id episodeId location kind severity headline description event instruction areaDescription "
     "source startsAt updatedAt endsAt endReason",
     "Station": "id code name location reportEvery lastSeenAt batteryVoltage revoked current history series "
-    "sensors measurements",
+    "sensors measurements historyExtent",
+    "MapMarkerConnection": "nodes pageInfo",
+    "MapMarker": "stationCode locationId name latitude longitude value time modelled alertSeverity "
+    "alertTitle",
+    "WarningAreaConnection": "nodes pageInfo",
+    "WarningArea": "id episodeId event severity headline areaDescription source startsAt endsAt geometry",
     "Trend": "name count",
     "TrendingLocation": "location count",
 }

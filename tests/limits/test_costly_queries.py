@@ -7,6 +7,7 @@ These tests do not measure time; `benchmarks.costly_queries` does.
 import asyncio
 import cProfile
 import gc
+import re
 import sys
 from itertools import islice
 
@@ -112,7 +113,8 @@ async def test_generated_queries_do_no_more_work_than_is_counted(connections, sc
 
     for query in islice(queries, 2 * len(schema_map.list_fields)):
         result, counted = await run_within_counted_work(harness, query.text)
-        if counted > SMALL_BUDGET.work:
+        # The harness counts nothing if the gateway stops a query before its first fetch.
+        if counted > SMALL_BUDGET.work or counted == 0:
             stopped += 1
             assert result["data"] is None
             assert "BAROGRAPH_MAX_WORK" in result["errors"][0]["message"]
@@ -165,12 +167,14 @@ async def test_fetching_on_demand_does_no_more_work_than_is_counted(large_databa
     ):
         harness = Harness(live, SMALL_BUDGET)
         stored = await assert_served_or_stopped(harness, page(fields, 20))
-        await assert_served_or_stopped(harness, points(fields, -2))
+        new_points, _ = await run_within_counted_work(harness, points(fields, -2))
         await assert_served_or_stopped(harness, page(fields, 1000))
 
     assert [edge["node"]["airQuality"] for edge in stored["data"]["locationPage"]["edges"]] == [
         {"pm25": 8.5}
     ] * 20
+    # No worker matches the warnings to the new points, so their alerts stay unknown.
+    assert all(re.search("not known yet|MAX_WORK", error["message"]) for error in new_points["errors"])
 
 
 async def test_the_largest_rest_responses_are_served_where_data_is_densest(large_database, data):

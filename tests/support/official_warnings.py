@@ -7,11 +7,14 @@ import json
 
 from core import clock
 from core.clock import HOUR, MINUTE, rfc3339
-from core.weather.warnings.bulletins import WARNINGS, to_messages
+from core.weather.alerts import Severity
+from core.weather.warnings.bulletins import WARNINGS, Bulletin, Hazard, to_messages
+from core.weather.warnings.shapes import pack
 from ingest.parsers.cap import read_cap
 from ingest.parsers.nws import read_nws
 from stores import alerts, locations
 from stores.alerts import events, zones
+from stores.alerts import warnings as stored_warnings
 from stores.locations import Location, LocationKind
 from workers import warnings
 from workers.warnings.scheduler import Scheduler
@@ -65,6 +68,14 @@ def document(id, area, minute=0, kind="Alert", refs=(), status="Actual"):
 def cap(*args, **kwargs):
     """Builds a warning with `document` and returns it as parsed by the CAP reader."""
     return read_cap(document(*args, **kwargs), ["en"])
+
+
+def add_areas(connection, shapes_by_id):
+    """Stores a gale warning for each entry, so that `Query.warningAreas` lists it without a worker."""
+    for id, shapes in shapes_by_id.items():
+        hazard = Hazard("Gale", Severity.SEVERE, id, "office", NOW, END, shapes=pack(shapes))
+        stored_warnings.add_events(connection, [Bulletin(id, NOW, hazards=(hazard,))], NOW)
+        stored_warnings.set_bounds(connection, stored_warnings.short_id(id), [(-90, -180, 90, 180)])
 
 
 class WarningsHarness:

@@ -1,5 +1,7 @@
 """Expected access to the fields and routes of the alert subgraph. `../table.py` explains the columns."""
 
+from core.weather.warnings.shapes import Shapes
+from tests.support.official_warnings import add_areas
 from tests.support.sample_data import ALERT, LOCATION_ID
 
 PARENT_FIELDS = {
@@ -7,12 +9,15 @@ PARENT_FIELDS = {
     "AlertEventConnection": "Query.alertEvents",
     "AlertEvent": "AlertEventConnection.nodes",
     "AlertSubscription": "User.alertSubscriptions",
+    "WarningAreaConnection": "Query.warningAreas",
+    "WarningArea": "WarningAreaConnection.nodes",
     "PageInfo": "AlertEventConnection.pageInfo",
 }
 
 FIELDS = """
 Query.alert                    anyone  id: $alert
 Query.alertEvents              anyone  locationIds: [$place], after: "0"
+Query.warningAreas             anyone
 Subscription.alerts            anyone  locationIds: [$place], after: "0"
 Mutation.subscribeToAlerts     users   locationId: $place
 Mutation.unsubscribeFromAlerts users   locationId: $place
@@ -41,6 +46,18 @@ AlertEvent.change              anyone
 AlertEvent.alert               anyone
 AlertEventConnection.nodes     anyone
 AlertEventConnection.pageInfo  anyone
+WarningAreaConnection.nodes    anyone
+WarningAreaConnection.pageInfo anyone
+WarningArea.id                 anyone
+WarningArea.episodeId          anyone
+WarningArea.event              anyone
+WarningArea.severity           anyone
+WarningArea.headline           anyone
+WarningArea.areaDescription    anyone
+WarningArea.source             anyone
+WarningArea.startsAt           anyone
+WarningArea.endsAt             anyone
+WarningArea.geometry           anyone
 PageInfo.hasNextPage           anyone
 PageInfo.hasPreviousPage       anyone
 PageInfo.startCursor           anyone
@@ -59,4 +76,5 @@ SUBSCRIBE = "mutation ($id: ID!) { subscribeToAlerts(locationId: $id) { id } }"
 
 async def prepare(world):
     world.ids["alert"] = ALERT
+    await world.site.connections.database.write(add_areas, {"at-sea": Shapes([], [(-40, -20, 50)])})
     await world.query("owner", SUBSCRIBE, id=LOCATION_ID)

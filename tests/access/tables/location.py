@@ -14,6 +14,8 @@ PARENT_FIELDS = {
     "AirQuality": "Location.airQuality",
     "LocationConnection": "Query.locationPage",
     "LocationEdge": "LocationConnection.edges",
+    "MapMarkerConnection": "Query.mapMarkers",
+    "MapMarker": "MapMarkerConnection.nodes",
     "SensorValue": "Station.sensors",
 }
 
@@ -23,6 +25,7 @@ Query.location                      anyone  id: $place
 Query.locations                     anyone  search: "Bay"
 Query.locationAt                    anyone  latitude: 0.3, longitude: 6.7
 Query.locationPage                  anyone  withStations: true
+Query.mapMarkers                    anyone  kind: STATION
 Subscription.conditions             anyone  locationId: $place
 Node.id                             anyone
 Location.id                         anyone
@@ -45,6 +48,18 @@ LocationConnection.nodes            anyone
 LocationConnection.pageInfo         anyone
 LocationEdge.cursor                 anyone
 LocationEdge.node                   anyone
+MapMarkerConnection.nodes           anyone
+MapMarkerConnection.pageInfo        anyone
+MapMarker.stationCode               anyone
+MapMarker.locationId                anyone
+MapMarker.name                      anyone
+MapMarker.latitude                  anyone
+MapMarker.longitude                 anyone
+MapMarker.value                     anyone
+MapMarker.time                      anyone
+MapMarker.modelled                  anyone
+MapMarker.alertSeverity             anyone
+MapMarker.alertTitle                anyone
 AirQuality.time                     anyone
 AirQuality.pm25                     anyone
 AirQuality.pm10                     anyone

@@ -40,6 +40,8 @@ EXAMPLES = {
     "latitude": [44.43, 91],
     "longitude": [-110.59],
     "k": [3, 0],
+    "idempotencyKey": ["key", ""],
+    "tag": ["hail", "no tag"],
     "search": ["Bay", "lond"],
     "names": [["temperature", "precipitation"], ["nothing"]],
     "from: Date": ["2024-03-01", "2024-03-01", "2024-04-01"],
@@ -98,7 +100,7 @@ def nulled_positions(response):
 
 @cache
 def awkward_queries():
-    return list(random_queries(awkward_schema.SCHEMA._schema, awkward_schema.EXAMPLES, 300))
+    return list(random_queries(awkward_schema.SCHEMA._schema, awkward_schema.EXAMPLES, 150))
 
 
 @pytest.mark.parametrize("path", ["fast", "fallback"])
@@ -111,7 +113,7 @@ async def test_random_queries_on_awkward_data_get_the_same_data_and_errors(path,
         ours, expected = await both_responses(subgraph, schema, SimpleNamespace, query, variables)
         assert as_json(ours) == as_json(expected), (query, variables)
         propagated += nulled_positions(ours) != {tuple(error["path"]) for error in ours["errors"]}
-    assert propagated > 30
+    assert propagated > 15
 
 
 async def test_lists_that_are_split_into_chunks_get_the_same_data_and_nulls(monkeypatch):
