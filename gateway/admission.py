@@ -22,6 +22,7 @@ from gateway.limits.accounts import CostAccount, rate_limit_rejection
 from gateway.subgraphs.protocol import Caller
 
 SIGN_IN_DELAY_SECONDS = 0.5
+EXPECTED_USER_HEADER = b"barograph-user"
 
 _NO_HEADERS = Caller().headers
 _INVALID_TOKEN_CHALLENGE = ((b"www-authenticate", b'Bearer error="invalid_token"'),)
@@ -70,7 +71,8 @@ class Admission:
     async def admit(self, scope: Scope, request_headers: dict[bytes, bytes]) -> RequestContext:
         """Identifies the caller, and counts the request against their rate limit.
 
-        Raises RejectedRequestError if the token is invalid or cannot be checked, or the limit is used up.
+        Raises RejectedRequestError if the token is invalid or cannot be checked, the limit is used up, or the
+        caller is not the user that the request names.
         """
         started_at = monotonic()
         address, limits, identity, token = self.client_address(scope), self._limits, None, None
@@ -86,6 +88,8 @@ class Admission:
             rate_headers = await limiter.count(key) if limiter else ()
         except RateLimitedError as error:
             raise rate_limit_rejection(error) from None
+        if EXPECTED_USER_HEADER in request_headers and self._auth:
+            _check_expected_user(request_headers[EXPECTED_USER_HEADER], identity)
         forwarded_headers = _NO_HEADERS
         if self._forwarded:
             forwarded_headers = {
@@ -154,6 +158,14 @@ class Admission:
             logger.warning("a token could not be checked: %s", error)
             message = "The token cannot be checked right now. Try again."
             raise RejectedRequestError(503, message, [(b"retry-after", b"2")]) from None
+
+
+def _check_expected_user(expected: bytes, identity: Identity | None) -> None:
+    """Rejects a request from a page whose user has changed. A page cannot see that its cookie has expired, or
+    that another tab has replaced it.
+    """
+    if identity is None or identity.id.encode() != expected:
+        raise RejectedRequestError(409, "The user that the Barograph-User header names is not signed in.")
 
 
 def _bearer_token(authorization: bytes) -> str:

@@ -11,10 +11,12 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from core.errors import UnavailableError
-from core.http.asgi import App, Headers, Receive, Scope, Send, respond, respond_problem
+from core.http.asgi import App, Headers, Receive, Scope, Send, header, respond, respond_problem
 from core.http.graphql import RejectedRequestError
 from core.settings import Settings
 from gateway.auth import cookies, forms
+from gateway.auth.failure_page import send_failure_page
+from gateway.transports.negotiation import negotiate
 
 MAX_RETURN_URL_LENGTH = 1000
 _SAFE_IN_URL = punctuation.replace('"', "").replace("\\", "")
@@ -31,24 +33,44 @@ class Redirect(NamedTuple):
     cookies: Headers
 
 
+class FailedSignInError(RejectedRequestError):
+    """`return_to` is the address at which the sign-in began, if it is known."""
+
+    def __init__(self, reason: str, return_to: str | None) -> None:
+        super().__init__(400, f"{reason} Start again at /auth/login.")
+        self.reason = reason
+        self.return_to = return_to
+
+
 def route(method: str, handler: Callable[[Scope], Awaitable[Redirect]]) -> App:
-    """Wraps a handler that returns a Redirect in an ASGI app, which reports errors as problem details."""
+    """Wraps a handler that returns a Redirect in an ASGI app."""
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         try:
             forms.require_method(scope, method)
             redirect = await handler(scope)
         except RejectedRequestError as error:
-            await respond_problem(send, error.status, str(error), [forms.NO_STORE, *error.headers])
+            await _send_error(scope, send, error)
         except UnavailableError as error:
             logger.warning("sign-in is unavailable: %s", error)
             detail = "Sign-in is temporarily unavailable. Try again shortly."
-            await respond_problem(send, 503, detail, [forms.NO_STORE, forms.RETRY_SOON])
+            await _send_error(scope, send, RejectedRequestError(503, detail, [forms.RETRY_SOON]))
         else:
             headers = [(b"location", redirect.url.encode()), forms.NO_STORE, *redirect.cookies]
             await respond(send, 303, b"", b"text/plain", headers)
 
     return app
+
+
+async def _send_error(scope: Scope, send: Send, error: RejectedRequestError) -> None:
+    """Sends a page to a browser that is signing in, and problem details to any other client."""
+    headers = [forms.NO_STORE, *error.headers]
+    if scope["path"].endswith("/logout") or not negotiate(header(scope, b"accept")).page:
+        await respond_problem(send, error.status, str(error), headers)
+    elif isinstance(error, FailedSignInError):
+        await send_failure_page(send, error.status, error.reason, error.return_to, headers)
+    else:
+        await send_failure_page(send, error.status, str(error), None, headers)
 
 
 def validate_return_url(return_to: str | None, settings: Settings) -> str:

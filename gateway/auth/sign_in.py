@@ -21,11 +21,10 @@ from joserfc.errors import JoseError
 from core.clock import SECOND, now
 from core.errors import BarographError, UnavailableError
 from core.http.asgi import Scope
-from core.http.graphql import RejectedRequestError
 from core.settings import Settings
 from core.settings.access import AuthSettings
 from gateway.auth import claims, cookies, discovery, forms
-from gateway.auth.browser import Redirect, validate_return_url
+from gateway.auth.browser import FailedSignInError, Redirect, validate_return_url
 from gateway.auth.issuer import REFRESH_SECONDS, Issuer
 from gateway.auth.own_tokens import AccessClaims, OwnTokens
 from gateway.auth.refreshing_cache import RefreshingCache
@@ -103,6 +102,8 @@ class CodeFlow:
         """
         if parameters.get("iss", self._issuer.url) != self._issuer.url:
             raise SignInError("The response is from another issuer.")
+        if parameters.get("error") == "access_denied":
+            raise SignInError("The sign-in was cancelled, or your provider refused it (access_denied).")
         if "code" not in parameters:
             raise SignInError(f"The issuer did not sign you in: {parameters.get('error', 'no code')[:100]}.")
         tokens = await self._exchange_code(parameters["code"], attempt.verifier)
@@ -205,13 +206,14 @@ class SignIn:
         # Read the keys before redeeming the single-use code. If the database is down, the user then only has
         # to reload the page later.
         keyring = await self._own_tokens.keys.read_fresh()
+        attempt = None
         try:
             attempt = await self._read_attempt(scope, parameters.get("state", ""))
             access = await self._flow.finish(attempt, parameters)
         except (InvalidTokenError, SignInError) as error:
             logger.info("a sign-in failed: %r", str(error))
             await self._failures.count_failed_sign_in(scope)
-            raise RejectedRequestError(400, f"{error} Start again at /auth/login.") from None
+            raise FailedSignInError(str(error), attempt.return_to if attempt else None) from None
         seconds = self._settings.session_seconds
         name = cookies.cookie_name(cookies.SESSION_COOKIE, self._settings)
         session = self._cookie(name, keyring.access_token(access, now(), seconds), seconds)

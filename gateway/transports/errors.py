@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 _CODES_BY_STATUS = {
     401: ErrorCode.UNAUTHENTICATED,
     403: ErrorCode.FORBIDDEN,
+    409: ErrorCode.UNAUTHENTICATED,
     429: ErrorCode.RATE_LIMITED,
     503: ErrorCode.SUBGRAPH_UNAVAILABLE,
 }

@@ -1,6 +1,4 @@
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
 from authlib.oauth2.rfc7636 import create_s256_code_challenge
@@ -9,7 +7,7 @@ from yarl import URL
 from core.settings import Settings
 from tests.gateway.auth.fake_issuer import AUDIENCE, new_key
 from tests.support.installation import installation
-from tests.support.node import node_modules
+from tests.support.oidc_provider import running_oidc_provider
 
 # This URL is never contacted. The tests act as the load balancer, and send each request to a gateway
 # directly.
@@ -21,11 +19,8 @@ MUNICH = "2867714"
 
 @pytest.fixture(scope="module")
 def provider():
-    source = Path(__file__).with_name("provider.mjs").read_text()
-    command = ["node", "--input-type=module", "--eval", source, CALLBACK, SECRET, AUDIENCE]
-    folder, pipe = node_modules("oidc-provider@9.16.1"), subprocess.PIPE
-    with subprocess.Popen(command, cwd=folder, stdin=pipe, stdout=pipe, text=True) as process:
-        yield next(line.split()[1] for line in process.stdout if line.startswith("ready "))
+    with running_oidc_provider(CALLBACK, SECRET, AUDIENCE) as url:
+        yield url
 
 
 def settings_for(issuer, folder, **overrides):
@@ -174,3 +169,38 @@ async def test_an_invalid_id_token_is_rejected_and_failures_are_rate_limited(fak
         fake_issuer.is_down = True
         assert await finish() == 503
         assert [(await call_callback(http, site, {})).status for _ in range(4)][-1] == 429
+
+
+async def test_a_request_that_names_its_user_is_refused_as_anyone_else(provider, http, tmp_path):
+    async with installation(settings_for(provider, tmp_path), ["gateway"]) as site:
+
+        async def rename_as(user_id):
+            body = {"query": 'mutation { updateProfile(name: "Renamed") { id } }'}
+            return (
+                await http.post(f"{site.url}/graphql", json=body, headers={"Barograph-User": user_id})
+            ).status
+
+        async def sign_in(user):
+            await call_callback(
+                http, site, await log_in_at_provider(http, await start_sign_in(http, site), user)
+            )
+            return (await graphql(http, site, "{ me { id } }"))["data"]["me"]["id"]
+
+        assert await rename_as("user:ann") == 409
+        ann, bob = await sign_in("ann"), await sign_in("bob")
+        assert await rename_as(ann) == 409
+        assert (await graphql(http, site, "{ me { name } }"))["data"]["me"]["name"] == "bob Åberg"
+        assert await rename_as(bob) == 200
+
+
+async def test_a_browser_gets_a_page_for_a_failed_sign_in_and_the_providers_text_stays_text(
+    provider, http, tmp_path
+):
+    async with installation(settings_for(provider, tmp_path), ["gateway"]) as site:
+        state = (await start_sign_in(http, site, return_to="/?a=1&b='x'#/feed")).query["state"]
+        url, query = f"{site.url}/auth/callback", {"state": state, "error": "<script>"}
+        page = await http.get(url, params=query, headers={"Accept": "text/html,*/*;q=0.8"})
+        assert (page.status, page.content_type) == (400, "text/html")
+        assert "&lt;script&gt;" in await page.text()
+        assert 'href="/?a=1&amp;b=&#x27;x&#x27;#/feed">Go back' in await page.text()
+        assert (await http.get(url, params=query)).content_type == "application/problem+json"
