@@ -5,6 +5,7 @@ uses only the standard library, because the build has none of Barograph's depend
 """
 
 import base64
+import gzip
 import hashlib
 import io
 import json
@@ -70,6 +71,25 @@ def _region_files(files: Files) -> Files:
     }
 
 
+def _browser_files(files: Files) -> Files:
+    """Compresses the files that the console serves, so that no server has to. The licence stays readable."""
+    compressed = {
+        f"{Path(name).name}.gz": gzip.compress(content, mtime=0)
+        for name, content in files.items()
+        if name != "LICENSE"
+    }
+    return compressed | {"LICENSE": files["LICENSE"]}
+
+
+def _leaflet_files(files: Files) -> Files:
+    """Disables a feature test that Leaflet runs as it loads, and that the console's Trusted Types forbid.
+
+    The test's result only affects Leaflet's attribution control, which the console does not use.
+    """
+    script = files["dist/leaflet.js"].replace(b'.innerHTML="<svg/>"', b'.textContent=""')
+    return _browser_files(files | {"dist/leaflet.js": script})
+
+
 PACKAGES = (
     # Increase `region_names.VERSION` with this version, so that existing databases get the new names.
     Package(
@@ -80,6 +100,34 @@ PACKAGES = (
         "stores/locations/geonames",
         "the names of regions outside the United States",
         _region_files,
+    ),
+    # `MAP_PACKAGES` in barograph/console/vendor_files.py lists the next three too.
+    Package(
+        "leaflet",
+        "1.9.4",
+        "sha512-nxS1ynzJOmOlHp+iL3FyWqK89GtNL8U8rvlMOsQdTTssxZwCXh8N2NB3GDQOL+YR3XnWyZAxwQixURb+FA74PA==",
+        ("dist/leaflet.js", "dist/leaflet.css", "LICENSE"),
+        "barograph/console/vendor/leaflet",
+        "the console's map",
+        _leaflet_files,
+    ),
+    Package(
+        "topojson-client",
+        "3.1.0",
+        "sha512-605uxS6bcYxGXw9qi62XyrV6Q3xwbndjachmNxu8HWTtVPxZfEJN9fd/SZS1Q54Sn2y0TMyMxFj/cJINqGHrKw==",
+        ("dist/topojson-client.min.js", "LICENSE"),
+        "barograph/console/vendor/topojson-client",
+        "the console's map",
+        _browser_files,
+    ),
+    Package(
+        "world-atlas",
+        "2.0.2",
+        "sha512-IXfV0qwlKXpckz1FhwXVwKRjiIhOnWttOskm5CtxMsjgE/MXAYRHWJqgXOpM8IkcPBoXnyTU5lFHcYa5ChG0LQ==",
+        ("countries-110m.json", "countries-50m.json", "countries-10m.json", "LICENSE"),
+        "barograph/console/vendor/world-atlas",
+        "the console's map",
+        _browser_files,
     ),
 )
 

@@ -3,19 +3,25 @@
 The console is a browser application that reads and writes weather data only through /graphql.
 """
 
+import asyncio
+import gzip
+import re
 from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
+from barograph.console import vendor_files
 from barograph.serving.process import Process
-from core.http.asgi import Receive, Scope, Send, header, respond, respond_problem
+from core.http.asgi import Headers, Receive, Scope, Send, header, respond, respond_problem
 from core.settings import Settings
-from core.weather.measurements import MEASUREMENT_KINDS, Aggregation
+from core.weather.events import DATA_POINT_NAMES
+from core.weather.measurements import CUSTOM, MEASUREMENT_KINDS, Aggregation
 
 STATIC_FOLDER = Path(__file__).with_name("static")
 PREFIX = "/console/"
+VENDOR_PREFIX = f"{PREFIX}vendor/"
 # We avoid `mimetypes` because its results depend on the machine, and browsers run a module only if it is
 # served with a JavaScript type.
 MEDIA_TYPES = {
@@ -25,13 +31,13 @@ MEDIA_TYPES = {
     ".svg": b"image/svg+xml",
     ".json": b"application/json",
 }
-CONTENT_SECURITY_POLICY = (
-    b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    b"manifest-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-    b"require-trusted-types-for 'script'; trusted-types push-worker"
+_CONTENT_SECURITY_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src {images}; connect-src 'self'; "
+    "manifest-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'; trusted-types push-worker"
 )
+_ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))", re.IGNORECASE)
 _HEADERS = (
-    (b"content-security-policy", CONTENT_SECURITY_POLICY),
     (b"x-content-type-options", b"nosniff"),
     (b"referrer-policy", b"same-origin"),
     (b"permissions-policy", b"geolocation=(self)"),
@@ -44,6 +50,7 @@ class _StaticFile(NamedTuple):
     body: bytes
     media_type: bytes
     etag: str
+    headers: Headers
 
 
 def add_console(process: Process, settings: Settings) -> None:
@@ -54,13 +61,14 @@ def add_console(process: Process, settings: Settings) -> None:
         if path.suffix in MEDIA_TYPES
     }
     files["/"] = files.pop(f"{PREFIX}index.html")
+    policy = _CONTENT_SECURITY_POLICY.format(images=f"'self' {settings.map_tile_origin or ''}".strip())
+    common_headers = [(b"content-security-policy", policy.encode()), *_HEADERS]
 
     def setup_file() -> _StaticFile:
         """Builds `setup.json`, which holds the configuration that the GraphQL API does not expose.
 
-        That is the sign-in options, whether weather is fetched, and which kinds of measurement are on/off
-        flags or are summed over time. It is built for each request because the demo's routes are added after
-        the console's.
+        That is the sign-in options, whether weather is fetched, the kinds of measurement, and the map's
+        tiles. It is built for each request because the demo's routes are added after the console's.
         """
         # The provider is an OpenID Connect identity provider.
         sign_in_options = {"hasProvider": bool(settings.oidc_client_id), "isDemo": "/demo" in process.routes}
@@ -70,30 +78,64 @@ def add_console(process: Process, settings: Settings) -> None:
         }
         measurement_kinds = {
             "flagKinds": [name for name, kind in MEASUREMENT_KINDS.items() if kind.is_flag],
-            "summedKinds": [
-                name for name, kind in MEASUREMENT_KINDS.items() if kind.aggregation is Aggregation.SUM
+            # Providers supply these, or they are derived, so no station need list them among its sensors.
+            "commonMeasurements": [
+                {"name": name, "label": kind.label}
+                for name, kind in MEASUREMENT_KINDS.items()
+                if name in DATA_POINT_NAMES and name not in ("precipitationTotal", "batteryVoltage")
             ],
         }
-        return _make_file(msgspec.json.encode(sign_in_options | weather_sources | measurement_kinds), ".json")
+        setup = sign_in_options | weather_sources | measurement_kinds | {"map": _map_setup(settings)}
+        return _make_file(msgspec.json.encode(setup), ".json")
+
+    async def find_file(scope: Scope) -> _StaticFile | None:
+        path = scope["path"]
+        if path.startswith(VENDOR_PREFIX):
+            accepts_gzip = bool(_ACCEPTS_GZIP.search(header(scope, b"accept-encoding") or ""))
+            return await asyncio.to_thread(_vendor_file, path.removeprefix(VENDOR_PREFIX), accepts_gzip)
+        return setup_file() if path == f"{PREFIX}setup.json" else files.get(path)
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-        file = setup_file() if scope["path"] == f"{PREFIX}setup.json" else files.get(scope["path"])
-        if file is None:
+        if (file := await find_file(scope)) is None:
             await respond_problem(send, 404, "The console has no such file.")
         elif scope["method"] not in ("GET", "HEAD"):
             await respond_problem(send, 405, "Send this request by GET.", [(b"allow", b"GET, HEAD")])
         else:
-            await _send_file(file, scope, send)
+            await _send_file(file, common_headers, scope, send)
 
     process.routes["/"] = process.prefix_routes[PREFIX] = serve
 
 
-def _make_file(body: bytes, suffix: str) -> _StaticFile:
-    return _StaticFile(body, MEDIA_TYPES[suffix], f'"{blake2b(body, digest_size=12).hexdigest()}"')
+def _map_setup(settings: Settings) -> dict[str, object]:
+    return {
+        "tiles": settings.map_tiles or None,
+        "attribution": settings.map_tile_credit or None,
+        "missingPackages": vendor_files.missing_map_packages(),
+        # Only these can be compared on a colour scale. A sum or a counter covers a different period at each
+        # station, and a direction has no lowest value.
+        "measurements": [
+            {"name": name, "label": kind.label, "unit": kind.unit}
+            for name, kind in MEASUREMENT_KINDS.items()
+            if kind.aggregation is Aggregation.MEAN and name != CUSTOM and not kind.is_flag
+        ],
+    }
 
 
-async def _send_file(file: _StaticFile, scope: Scope, send: Send) -> None:
-    headers = [*_HEADERS, (b"etag", file.etag.encode())]
+def _make_file(body: bytes, suffix: str, headers: Headers = ()) -> _StaticFile:
+    return _StaticFile(body, MEDIA_TYPES[suffix], f'"{blake2b(body, digest_size=12).hexdigest()}"', headers)
+
+
+def _vendor_file(name: str, accepts_gzip: bool) -> _StaticFile | None:
+    if (gzipped := vendor_files.read_gzipped(name)) is None:
+        return None
+    suffix, vary = Path(name).suffix, (b"vary", b"accept-encoding")
+    if accepts_gzip:
+        return _make_file(gzipped, suffix, [vary, (b"content-encoding", b"gzip")])
+    return _make_file(gzip.decompress(gzipped), suffix, [vary])
+
+
+async def _send_file(file: _StaticFile, common_headers: Headers, scope: Scope, send: Send) -> None:
+    headers = [*common_headers, *file.headers, (b"etag", file.etag.encode())]
     if file.etag in (header(scope, b"if-none-match") or ""):
         await send({"type": "http.response.start", "status": 304, "headers": headers})
         await send({"type": "http.response.body", "body": b""})

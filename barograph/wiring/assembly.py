@@ -77,6 +77,7 @@ def import_roles(roles: Roles) -> None:
 def _add_gateway(process: Process, connections: Connections, rates: RateLimits) -> None:
     """Adds the gateway, with the sign-in routes, the REST API and the console."""
     from barograph.console.routes import add_console
+    from barograph.console.stored_weather import add_stored_weather
     from barograph.rest import add_rest
     from barograph.wiring.gateway import add_auth_routes, add_gateway
     from barograph.wiring.subscriptions import SUBSCRIPTION_CATALOG
@@ -104,6 +105,7 @@ def _add_gateway(process: Process, connections: Connections, rates: RateLimits) 
     add_auth_routes(process, connections, service)
     add_rest(process, service)
     add_console(process, settings)
+    add_stored_weather(process, connections)
     process.web.state.log = connections.log
 
 

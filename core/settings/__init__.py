@@ -15,6 +15,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 from core.errors import BadInputError
 from core.settings.access import AuthSettings, CallerSettings
 from core.settings.alerts import AlertSettings, DeliverySettings, ForecastAlertSettings
+from core.settings.console import ConsoleSettings
 from core.settings.fields import PREFIX
 from core.settings.gateway import CacheSettings, GatewaySettings, PersistedQuerySettings, SubscriptionSettings
 from core.settings.process import ClientSettings, LogSettings, ShutdownSettings
@@ -23,8 +24,8 @@ from core.settings.retention import ArchiveSettings, RetentionSettings, Trending
 from core.settings.servers import ServerSettings
 from core.settings.suggestions import closest_names, names_with_same_prefix
 
-# Variables that have the prefix but are not settings. The tests and benchmarks read this one.
-_OTHER_VARIABLES = {"TEST_SERVERS"}
+# Variables that have the prefix but are not settings. The tests and benchmarks read them.
+_OTHER_VARIABLES = {"TEST_SERVERS", "TEST_BROWSER_TIMEOUT_MS"}
 _MAX_NAMES_LISTED = 12
 
 logger = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ class Settings(
     CacheSettings,
     CallerSettings,
     ClientSettings,
+    ConsoleSettings,
     AuthSettings,
     DeliverySettings,
     SubscriptionSettings,

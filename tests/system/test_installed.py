@@ -43,6 +43,8 @@ async def test_the_wheel_imports_and_serves_five_years_of_buoy_data(venv, tmp_pa
         deployment.start()
         async with open_client(deployment.url) as client:
             await buoy.import_and_check_five_years(deployment, client)
+            for name in ("leaflet/leaflet.js", "world-atlas/countries-10m.json"):
+                assert (await client.session.head(f"/console/vendor/{name}")).status == 200
 
 
 def test_the_schema_package_from_pypi_still_works(venv, tmp_path):

@@ -5,6 +5,7 @@
 ROUTES = """
 GET   /                    200 200 200 200 200
 GET   /console/main.js     200 200 200 200 200
+GET   /console/stored-weather.json 200 200 200 200 200
 GET   /demo                404 404 404 404 404
 POST  /demo/token          404 404 404 404 404
 POST  /demo/storm          404 404 404 404 404
