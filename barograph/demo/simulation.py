@@ -34,6 +34,9 @@ PAUSE_BETWEEN_STORMS = 90 * SECOND
 
 FORECAST_SOURCE = "Simulated forecast"
 FORECAST_RANGE = 16 * DAY
+# Forecasts are issued a few at a time, so that the server keeps answering while it starts.
+FORECASTS_PER_BATCH = 8
+BATCH_PAUSE = SECOND
 # The millimetres of snow that one millimetre of water makes.
 SNOW_DEPTH_PER_MM = 10
 
@@ -152,7 +155,10 @@ async def keep_issuing_forecasts(log: EventLog, locations: Sequence[Location]) -
     """Publishes a forecast for each location every hour. Forecasts show calm weather and never a storm."""
     while True:
         now = clock.now()
-        await log.append(by_location(READINGS, [_forecast(location, now) for location in locations]))
+        for start in range(0, len(locations), FORECASTS_PER_BATCH):
+            batch = locations[start : start + FORECASTS_PER_BATCH]
+            await log.append(by_location(READINGS, [_forecast(location, now) for location in batch]))
+            await asyncio.sleep(BATCH_PAUSE / SECOND)
         await asyncio.sleep(HOUR / SECOND)
 
 

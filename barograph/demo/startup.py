@@ -7,7 +7,7 @@ import shlex
 from functools import partial
 from ipaddress import ip_address
 
-from barograph.demo import robot, safety, simulation, stations
+from barograph.demo import robot, safety, simulation, stations, surroundings
 from barograph.demo.routes import add_routes
 from barograph.demo.simulation import StormSchedule
 from barograph.serving.process import Process
@@ -37,6 +37,11 @@ async def add_demo(process: Process, connections: Connections, address: Address,
     )
     locations = {station.location.id: station.location for station in simulated_stations}
 
+    async def issue_forecasts() -> None:
+        with_stations = list(locations.values())
+        cities = await database.read_heavy(surroundings.choose_cities, with_stations)
+        await simulation.keep_issuing_forecasts(connections.log, with_stations + cities)
+
     def start_simulation() -> None:
         storm_location = locations[storms.schedule_first(clock.now())]
         print(
@@ -44,13 +49,12 @@ async def add_demo(process: Process, connections: Connections, address: Address,
         )
         process.start(keep_running("the demo's storms", storms.keep_scheduling))
         process.start(stations.report_all(address.url, simulated_stations, storms))
-        # Forecasts and posts are skipped if the database has real data. Simulated forecasts would replace
-        # real ones, and simulated posts would reach real users.
+        # Forecasts, warnings and posts are skipped if the database has real data. Simulated forecasts would
+        # replace real ones, and simulated warnings and posts would reach real users.
         if not real_data_reason:
-            issue_forecasts = partial(
-                simulation.keep_issuing_forecasts, connections.log, list(locations.values())
-            )
             process.start(keep_running("the demo's forecasts", issue_forecasts))
+            issue_warnings = partial(surroundings.keep_issuing_warnings, connections.log)
+            process.start(keep_running("the demo's warnings", issue_warnings))
             if "/graphql" in process.routes:
                 post_reports = partial(robot.keep_posting, connections, address.url, storms)
                 process.start(keep_running("the demo's robot", post_reports))
