@@ -1,26 +1,30 @@
 // The service worker for Web Push. It shows a notification for each pushed alert event, and opens the page of
 // the alert's location when the notification is clicked.
 
+// UNKNOWN ranks as SEVERE, as on the console's pages.
+const RANKS = { MINOR: 0, MODERATE: 1, SEVERE: 2, UNKNOWN: 2, EXTREME: 3 };
+
 self.addEventListener("install", () => self.skipWaiting());
 
 self.addEventListener("push", (event) => {
   const { change, alert } = event.data.json().data;
-  const locationName = alert.location.name ?? alert.location.id;
-  event.waitUntil(
-    self.registration.showNotification(
-      change === "ENDED" ? `Ended in ${locationName}` : `Alert for ${locationName}`,
-      {
-        body: alert.headline,
-        icon: "icon.svg",
-        // Later events of the same alert replace its notification, so only the first one makes a sound.
-        tag: alert.id,
-        data: `../#/place/${encodeURIComponent(alert.location.id)}`,
-      },
-    ),
-  );
+  event.waitUntil(showNotification(change, alert));
 });
 
 self.addEventListener("notificationclick", (event) => {
   event.notification.close();
-  event.waitUntil(self.clients.openWindow(event.notification.data));
+  event.waitUntil(self.clients.openWindow(event.notification.data.url));
 });
+
+async function showNotification(change, { id, location, severity, headline }) {
+  const [shown] = await self.registration.getNotifications({ tag: id });
+  const name = location.name ?? location.id;
+  await self.registration.showNotification(change === "ENDED" ? `Ended in ${name}` : `Alert for ${name}`, {
+    body: headline,
+    icon: "icon.svg",
+    // Later events of the same alert replace its notification, and make a sound only if it is now worse.
+    tag: id,
+    renotify: change !== "ENDED" && RANKS[severity] > RANKS[shown?.data.severity],
+    data: { severity, url: `../#/place/${encodeURIComponent(location.id)}` },
+  });
+}

@@ -1,8 +1,7 @@
-// Loads locations by id, and subscribes to their current conditions. The queries use `node(id:)`, because
-// `location(id:)` would count every refresh as a view in the trending statistics.
+// Loads locations by id. The queries use `node(id:)`, because `location(id:)` would count every refresh as a
+// view in the trending statistics.
 
 import { request } from "./graphql.js";
-import { subscribeWithRetry } from "./subscriptions.js";
 
 export const LOCATION_FIELDS = "id name kind region country timeZone coordinates { latitude longitude }";
 export const READING_FIELDS = `time temperature humidity pressure windSpeed windGust windDirection uvIndex
@@ -11,10 +10,7 @@ export const READING_FIELDS = `time temperature humidity pressure windSpeed wind
 
 // One query for 100 locations would come close to the gateway's limits on field count and query planning.
 const BATCH_SIZE = 20;
-const VARIABLE_TYPES = { units: "Units!", from: "DateTime!", to: "DateTime!", first: "Date!", last: "Date!" };
-const CONDITIONS_SUBSCRIPTION = `subscription Conditions($id: ID!, $units: Units!) {
-  conditions(locationId: $id, units: $units) { ${READING_FIELDS} }
-}`;
+const VARIABLE_TYPES = { from: "DateTime!", to: "DateTime!", first: "Date!", last: "Date!" };
 
 /**
  * Fetches the same `fields` for each location, and leaves out unknown ones. The fields may use the variables
@@ -51,17 +47,4 @@ export async function fetchLocation(operationName, id, fields, options) {
 /** Returns whether a reading has at least one measured value. */
 export function hasValues({ time, source, isDay, modelled, distanceKm, ...values }) {
   return Object.values(values).some((value) => value !== null);
-}
-
-/**
- * Calls `onReading` with the current reading, and then with each newer one. If the current reading is
- * deleted, the server sends the previous one, or a reading without values if there is none.
- */
-export function watchConditions(id, { units, signal }, onReading) {
-  subscribeWithRetry({
-    query: CONDITIONS_SUBSCRIPTION,
-    variables: () => ({ id, units: units.name }),
-    signal,
-    onData: ({ conditions }) => onReading(conditions),
-  });
 }

@@ -12,6 +12,8 @@ const COORDINATES = new RegExp(
   "i",
 );
 
+const townsByPoint = new Map();
+
 /**
  * Returns the nearest point. The coordinates are rounded to 0.01° here, as the server would round them, so
  * that a user's exact position never leaves the browser.
@@ -40,14 +42,21 @@ export function parseCoordinates(text) {
     : null;
 }
 
+/** Says which coordinate is out of range, or returns null. */
+export function rangeProblem({ latitude, longitude }) {
+  if (Math.abs(latitude) > 90) return "The latitude comes first, and is from −90 to 90.";
+  return Math.abs(longitude) > 180 ? "A longitude is from −180 to 180." : null;
+}
+
 /**
  * Gives each point among the locations a `town`: the nearest one within 50 km, if there is one. The town only
  * makes a point's name friendlier, so a failure to find it is ignored.
  */
 export async function addNearestTowns(locations, signal) {
   const points = locations.filter((location) => location?.kind === "POINT");
-  for (let start = 0; start < points.length; start += BATCH_SIZE) {
-    const batch = points.slice(start, start + BATCH_SIZE);
+  const unknown = points.filter(({ id }) => !townsByPoint.get(id));
+  for (let start = 0; start < unknown.length; start += BATCH_SIZE) {
+    const batch = unknown.slice(start, start + BATCH_SIZE);
     const search = (_, index) => `p${index}: locations(near: $p${index}, first: ${CANDIDATES}) { ...Town }`;
     const query = `query NearestTowns(${batch.map((_, index) => `$p${index}: Near!`).join(", ")}) {
       ${batch.map(search).join("\n")}
@@ -57,6 +66,8 @@ export async function addNearestTowns(locations, signal) {
       batch.map(({ coordinates }, index) => [`p${index}`, { ...coordinates, radiusKm: NEAR_KM }]),
     );
     const nearby = await request(query, variables, { signal }).catch(() => ({}));
-    batch.forEach((point, index) => (point.town = nearby[`p${index}`]?.find(({ kind }) => kind === "PLACE")));
+    const isTown = ({ kind }) => kind === "PLACE";
+    batch.forEach(({ id }, index) => townsByPoint.set(id, nearby[`p${index}`]?.find(isTown)));
   }
+  for (const point of points) point.town = townsByPoint.get(point.id);
 }

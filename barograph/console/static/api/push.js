@@ -5,7 +5,9 @@ import { request } from "./graphql.js";
 import { ApiError } from "./http.js";
 
 const WORKER_PATH = "console/push-worker.js";
-const DEVICES_QUERY = "query Devices { me { devices { id endpoint failing } } }";
+// This lock keeps any tab from ending a new subscription before the server knows it.
+const LOCK_NAME = "barograph.push";
+const DEVICES_QUERY = "query Devices { me(create: false) { devices { id endpoint failing } } }";
 const ADD_DEVICE = `mutation AddDevice($endpoint: String!, $p256dh: String!, $auth: String!) {
   addDevice(endpoint: $endpoint, p256dh: $p256dh, auth: $auth)
 }`;
@@ -28,7 +30,7 @@ export async function fetchDevices(signal) {
     request(DEVICES_QUERY, {}, { signal }),
     browserSubscription(),
   ]);
-  return me.devices.map((device) => ({
+  return (me?.devices ?? []).map((device) => ({
     ...device,
     isThisBrowser: device.endpoint === subscription?.endpoint,
   }));
@@ -40,23 +42,37 @@ export async function enablePush() {
   }
   const { pushPublicKey } = await request("query PushKey { pushPublicKey }");
   const registration = await activeRegistration();
-  // Never reuse an existing subscription: it may belong to another user, or to another server key.
-  await (await registration.pushManager.getSubscription())?.unsubscribe();
-  const subscription = await registration.pushManager.subscribe({
-    userVisibleOnly: true,
-    applicationServerKey: pushPublicKey,
+  await navigator.locks.request(LOCK_NAME, async () => {
+    // Never reuse an existing subscription: it may belong to another user, or to another server key.
+    await (await registration.pushManager.getSubscription())?.unsubscribe();
+    const subscription = await registration.pushManager.subscribe({
+      userVisibleOnly: true,
+      applicationServerKey: pushPublicKey,
+    });
+    const { endpoint, keys } = subscription.toJSON();
+    await request(ADD_DEVICE, { endpoint, ...keys });
   });
-  const { endpoint, keys } = subscription.toJSON();
-  await request(ADD_DEVICE, { endpoint, ...keys });
 }
 
 export async function disablePush() {
   const subscription = await browserSubscription();
   if (!subscription) return;
   await subscription.unsubscribe();
-  const { me } = await request(DEVICES_QUERY);
-  const device = me.devices.find(({ endpoint }) => endpoint === subscription.endpoint);
+  const device = (await fetchDevices()).find(({ endpoint }) => endpoint === subscription.endpoint);
   if (device) await removeDevice(device);
+}
+
+/**
+ * Ends this browser's push subscription unless it belongs to the signed-in user. A user whose session expired
+ * still gets their notifications, but only until someone else signs in here.
+ */
+export async function dropForeignPushSubscription() {
+  if (!(await browserSubscription())) return;
+  await navigator.locks.request(LOCK_NAME, async () => {
+    const subscription = await browserSubscription();
+    if (subscription && !(await fetchDevices()).some(({ isThisBrowser }) => isThisBrowser))
+      await subscription.unsubscribe();
+  });
 }
 
 export function removeDevice({ id }) {
@@ -64,7 +80,9 @@ export function removeDevice({ id }) {
 }
 
 async function browserSubscription() {
-  const registration = canPush ? await navigator.serviceWorker.getRegistration(WORKER_PATH) : null;
+  if (!canPush) return null;
+  // This fails in a browser that blocks the site's storage, and such a browser has no subscription.
+  const registration = await navigator.serviceWorker.getRegistration(WORKER_PATH).catch(() => null);
   return registration?.pushManager.getSubscription();
 }
 

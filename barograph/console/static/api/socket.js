@@ -1,6 +1,7 @@
 // A `graphql-transport-ws` client. All subscriptions share one WebSocket, which is opened on first use.
 
-import { authHeaders, credentialEvents } from "./credentials.js";
+import { onUpdate, sessionKey, state } from "../store/state.js";
+import { credentialHeaders } from "./graphql.js";
 import { ApiError } from "./http.js";
 
 // The server pings every 12 seconds. A network failure may never close the socket, so a long silence is
@@ -9,7 +10,11 @@ const IDLE_TIMEOUT_MS = 30_000;
 const CLOSE_CODE_FORBIDDEN = 4403;
 
 let sharedConnection = null;
-credentialEvents.addEventListener("change", () => sharedConnection?.disconnect());
+// A socket keeps the identity with which it was opened, so another session needs another socket.
+onUpdate(() => {
+  if (sharedConnection && sharedConnection.sessionKey !== sessionKey())
+    sharedConnection.disconnect("SESSION_CHANGED");
+});
 
 /**
  * Runs one subscription until `signal` aborts or the server completes it. Throws if the connection is lost or
@@ -19,6 +24,8 @@ export async function subscribeOnce({ query, variables, signal, onOpen, onData }
   const connection = (sharedConnection ??= connect());
   await connection.acknowledged;
   signal.throwIfAborted();
+  // The socket was closed since this function began, and would never answer.
+  if (connection !== sharedConnection) throw new ApiError("The connection was lost.", "SESSION_CHANGED");
   const id = String(++connection.lastId);
   const unsubscribe = () => {
     connection.send({ type: "complete", id });
@@ -43,19 +50,25 @@ function connect() {
   const socket = new WebSocket(url, "graphql-transport-ws");
   const acknowledgement = Promise.withResolvers();
   const operations = new Map();
-  const connection = { operations, lastId: 0, acknowledged: acknowledgement.promise, send, disconnect };
+  const connection = {
+    sessionKey: sessionKey(),
+    operations,
+    lastId: 0,
+    acknowledged: acknowledgement.promise,
+    send,
+    disconnect,
+  };
   let idleTimer = setTimeout(disconnect, IDLE_TIMEOUT_MS);
 
   function send(message) {
     if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(message));
   }
 
-  function disconnect(closeEvent) {
+  function disconnect(code = "UNREACHABLE") {
     clearTimeout(idleTimer);
     socket.onmessage = socket.onclose = null;
     socket.close();
     sharedConnection = null;
-    const code = closeEvent?.code === CLOSE_CODE_FORBIDDEN ? "UNAUTHENTICATED" : undefined;
     const error = new ApiError("The connection was lost.", code);
     for (const pending of [acknowledgement, ...operations.values()]) pending.reject(error);
   }
@@ -70,8 +83,9 @@ function connect() {
     else if (type === "next") operation?.reject(ApiError.from(payload.errors));
   }
 
-  socket.onopen = () => send({ type: "connection_init", payload: authHeaders() });
-  socket.onclose = disconnect;
+  socket.onopen = () => send({ type: "connection_init", payload: credentialHeaders(state.session) });
+  socket.onclose = ({ code }) =>
+    disconnect(code === CLOSE_CODE_FORBIDDEN ? "UNAUTHENTICATED" : "UNREACHABLE");
   socket.onmessage = ({ data }) => {
     clearTimeout(idleTimer);
     idleTimer = setTimeout(disconnect, IDLE_TIMEOUT_MS);

@@ -1,110 +1,157 @@
 // An interactive time-series chart. It resizes with its container, and the user can inspect its values with
 // the mouse, by touch or with the arrow keys. plot.js does the drawing, and describes the `plot` object.
 
-import { h, setChildren } from "../ui/dom.js";
+import { h, render } from "../ui/dom.js";
 import { formatTime } from "../ui/time.js";
 import { formatMeasurement } from "../ui/units.js";
 import { drawPlot, MARGIN_LEFT, MARGIN_RIGHT } from "./plot.js";
 import { linearScale } from "./scales.js";
 
-/**
- * Creates an empty chart element. Call its `draw(plot)` method to show or replace the data. Assistive
- * technology sees the chart as a slider that moves through the times of the data points.
- */
-export function chart({ label, timeStyle, signal }) {
-  const plotArea = h("div", {
-    class: "plot",
-    tabindex: 0,
-    role: "slider",
-    "aria-label": label,
-    "aria-valuemin": 0,
-  });
-  const legend = h("figcaption", { "aria-hidden": "true" });
-  const element = h("figure", { class: "chart" }, plotArea, legend);
-  let plot = null;
-  let times = [];
-  let selectedTime = null;
+// A shorter drag, in pixels, is a click.
+const MIN_DRAG = 8;
 
-  function redraw() {
-    if (!plot || plotArea.clientWidth === 0) return;
-    setChildren(plotArea, drawPlot(plot, plotArea.clientWidth));
-    selectTime(selectedTime);
+/**
+ * A chart of a plot that also has a `label`, and the `timeStyle` of its legend. It is drawn again for each
+ * new plot object, so a caller should use `memoize`. Assistive technology sees the chart as a slider that
+ * moves through the times of the data points. If the plot has `onZoom`, dragging the mouse across a period
+ * calls that with `{ from, to }`.
+ */
+export function chart(plot) {
+  return h("time-chart", { plot });
+}
+
+class TimeChart extends HTMLElement {
+  #plot = null;
+  #times = [];
+  #drawing = null;
+  #selectedTime = null;
+  #spokenValue = null;
+  #dragStart = null;
+  // Redraw in the next frame, because drawing changes the height of the observed element.
+  #resizeObserver = new ResizeObserver(() => requestAnimationFrame(() => this.#draw()));
+
+  set plot(plot) {
+    const panels = plot.panels.filter(({ series }) => series.some(({ points }) => points.length));
+    const points = panels.flatMap(({ series }) => series.flatMap(({ points }) => points));
+    this.#plot = { ...plot, panels };
+    this.#times = [...new Set(points.map(({ time }) => time))].sort((a, b) => a - b);
+    this.#draw();
   }
 
-  const nearestTime = (time) => times.reduce((a, b) => (Math.abs(b - time) < Math.abs(a - time) ? b : a));
-  const legendTime = () => nearestTime(selectedTime ?? plot.now ?? plot.to);
-  const pixelRange = () => [MARGIN_LEFT, plotArea.clientWidth - MARGIN_RIGHT];
+  connectedCallback() {
+    this.#resizeObserver.observe(this);
+    this.#draw();
+  }
 
-  function selectTime(time) {
-    selectedTime = time;
-    if (times.length === 0) return;
-    const dataTime = legendTime();
-    const values = valuesAt(plot, dataTime);
-    const timeLabel = formatTime(dataTime, plot.zone, timeStyle);
-    setChildren(
-      legend,
+  disconnectedCallback() {
+    this.#resizeObserver.disconnect();
+  }
+
+  #draw() {
+    if (this.clientWidth === 0 || this.#times.length === 0) return;
+    this.#drawing = drawPlot(this.#plot, this.clientWidth);
+    this.#select(this.#selectedTime);
+  }
+
+  /** Returns the time of the data point that the legend shows. */
+  #legendTime() {
+    const time = this.#selectedTime ?? this.#plot.now ?? this.#plot.to;
+    return this.#times.reduce((a, b) => (Math.abs(b - time) < Math.abs(a - time) ? b : a));
+  }
+
+  #select(selectedTime) {
+    this.#selectedTime = selectedTime;
+    const { label, zone, timeStyle } = this.#plot;
+    const time = this.#legendTime();
+    const [timeLabel, values] = [formatTime(time, zone, timeStyle), valuesAt(this.#plot, time)];
+    // While the chart has the focus, its ARIA value changes only if the user has selected a time. Otherwise a
+    // screen reader would announce every new reading of a live chart.
+    if (selectedTime !== null || !this.contains(document.activeElement)) {
+      this.#spokenValue = {
+        "aria-valuemin": 0,
+        "aria-valuemax": this.#times.length - 1,
+        "aria-valuenow": this.#times.indexOf(time),
+        "aria-valuetext": [timeLabel, ...values.map(({ text }) => text)].join(", "),
+      };
+    }
+    const attributes = {
+      class: "plot",
+      tabindex: 0,
+      role: "slider",
+      "aria-label": label,
+      ...this.#spokenValue,
+      onpointermove: (event) => this.#onPointer(event),
+      onpointerdown: (event) => this.#onPointerDown(event),
+      onpointerup: () => this.#onPointerUp(),
+      onlostpointercapture: () => (this.#dragStart = null),
+      onpointerleave: ({ pointerType }) => pointerType === "mouse" && this.#select(null),
+      onblur: () => this.#select(null),
+      onkeydown: (event) => this.#onKeyDown(event),
+    };
+    const legend = h(
+      "figcaption",
+      { "aria-hidden": "true" },
       h("strong", {}, timeLabel),
       values.map(({ tone, text }) => h("span", { class: `legend-item ${tone}` }, text)),
     );
-    // After the first draw, update the ARIA value only while the user has selected a time. Otherwise a screen
-    // reader would announce every new reading of a live chart.
-    if (selectedTime !== null || !plotArea.ariaValueText) {
-      plotArea.ariaValueMax = times.length - 1;
-      plotArea.ariaValueNow = times.indexOf(dataTime);
-      plotArea.ariaValueText = [timeLabel, ...values.map(({ text }) => text)].join(", ");
-    }
-    const cursor = plotArea.querySelector(".cursor");
-    cursor?.setAttribute(
-      "transform",
-      `translate(${linearScale([plot.from, plot.to], pixelRange())(dataTime)})`,
+    const plotArea = h(
+      "div",
+      attributes,
+      this.#drawing(selectedTime === null ? null : time, this.#draggedPeriod()),
     );
-    cursor?.setAttribute("visibility", selectedTime === null ? "hidden" : "visible");
+    render(this, h("figure", { class: "chart" }, plotArea, legend));
   }
 
-  function onPointer({ clientX }) {
-    selectTime(
-      linearScale(pixelRange(), [plot.from, plot.to])(clientX - plotArea.getBoundingClientRect().left),
-    );
+  #onPointer({ clientX }) {
+    const { from, to } = this.#plot;
+    const toTime = linearScale([MARGIN_LEFT, this.clientWidth - MARGIN_RIGHT], [from, to]);
+    this.#select(Math.max(from, Math.min(to, toTime(clientX - this.getBoundingClientRect().left))));
   }
 
-  function onKeyDown(event) {
+  #onPointerDown(event) {
+    this.#onPointer(event);
+    // A finger that moves across the chart reads its values.
+    if (!this.#plot.onZoom || event.pointerType !== "mouse" || event.button !== 0) return;
+    this.#dragStart = this.#selectedTime;
+    event.currentTarget.setPointerCapture(event.pointerId);
+  }
+
+  #onPointerUp() {
+    const period = this.#draggedPeriod();
+    this.#dragStart = null;
+    if (!period) return;
+    this.#select(null);
+    this.#plot.onZoom(period);
+  }
+
+  #draggedPeriod() {
+    if (this.#dragStart === null || this.#selectedTime === null) return null;
+    const [from, to] = [this.#dragStart, this.#selectedTime].sort((a, b) => a - b);
+    const pixels = ((to - from) / (this.#plot.to - this.#plot.from)) * this.clientWidth;
+    return pixels >= MIN_DRAG ? { from, to } : null;
+  }
+
+  #onKeyDown(event) {
     const offset = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity }[event.key];
-    if (!offset || event.altKey || times.length === 0) return;
+    if (!offset || event.altKey) return;
     event.preventDefault();
-    selectTime(times[Math.max(0, Math.min(times.length - 1, times.indexOf(legendTime()) + offset))]);
+    const index = this.#times.indexOf(this.#legendTime()) + offset;
+    this.#select(this.#times[Math.max(0, Math.min(this.#times.length - 1, index))]);
   }
-
-  plotArea.onpointermove = plotArea.onpointerdown = onPointer;
-  plotArea.onpointerleave = ({ pointerType }) => pointerType === "mouse" && selectTime(null);
-  plotArea.onblur = () => selectTime(null);
-  plotArea.onkeydown = onKeyDown;
-  // Redraw in the next frame, because drawing changes the height of the observed element.
-  const resizeObserver = new ResizeObserver(() => requestAnimationFrame(redraw));
-  resizeObserver.observe(plotArea);
-  signal.addEventListener("abort", () => resizeObserver.disconnect());
-
-  element.draw = (newPlot) => {
-    plot = {
-      ...newPlot,
-      panels: newPlot.panels.filter(({ series }) => series.some(({ points }) => points.length)),
-    };
-    const points = plot.panels.flatMap(({ series }) => series.flatMap(({ points }) => points));
-    times = [...new Set(points.map(({ time }) => time))].sort((a, b) => a - b);
-    redraw();
-    return element;
-  };
-  return element;
 }
+
+customElements.define("time-chart", TimeChart);
 
 /** Returns the legend's entries for one time. Connector points only extend a line, so they are left out. */
 function valuesAt({ panels }, time) {
   return panels.flatMap(({ unit, series }) =>
     series.flatMap(({ name, tone, points }) => {
       const point = points.find((candidate) => candidate.time === time && !candidate.isConnector);
-      const values = [point?.low, point?.value].filter((value) => value !== undefined);
-      return point
-        ? [{ tone, text: `${name} ${values.map((value) => formatMeasurement(value, unit)).join(" to ")}` }]
-        : [];
+      if (!point) return [];
+      const { value, low, range } = point;
+      const span = (values) => values.map((each) => formatMeasurement(each, unit)).join(" to ");
+      const spread = range && range[0] !== range[1] ? ` (${span(range)})` : "";
+      return [{ tone, text: `${name} ${span(low === undefined ? [value] : [low, value])}${spread}` }];
     }),
   );
 }

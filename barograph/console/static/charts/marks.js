@@ -1,7 +1,8 @@
-// The marks with which a series can be drawn in SVG: line, area, band and bars.
+// The marks with which a series can be drawn in SVG: line, area, band, dots and bars.
 //
 // Each mark takes the series, the scales `x` and `y`, and the y coordinate of the panel's bottom. A point is
-// `{ time, value }`. The points of a band also have `low`, and those of bars have `start` and `end` times.
+// `{ time, value }`. The points of a band also have `low`, those of a line with a range have `range`,
+// which is `[lowest, highest]`, and those of bars have `start` and `end` times.
 // Times, and a series' `maxGap` (the longest gap that a line connects), are in milliseconds.
 
 import { svg } from "../ui/dom.js";
@@ -32,11 +33,26 @@ export function area(series, x, y, bottom) {
 
 export function band(series, x, y) {
   const lows = (segment) => segment.map(({ time, low }) => ({ time, value: low }));
-  const bandPath = (segment) =>
-    `${linePath(segment, x, y)}L${linePath(lows(segment).reverse(), x, y).slice(1)}Z`;
-  const d = splitAtGaps(series.points, series.maxGap).map(bandPath).join("");
   const lowerLine = svg("g", { class: "cold" }, line({ ...series, points: lows(series.points) }, x, y));
-  return [svg("path", { class: "area-fill", d }), lowerLine, line(series, x, y)];
+  return [rangeFill(series, ({ low, value }) => [low, value], x, y), lowerLine, line(series, x, y)];
+}
+
+export function lineWithRange(series, x, y) {
+  return [rangeFill(series, ({ range }) => range, x, y), line(series, x, y)];
+}
+
+function rangeFill({ points, maxGap }, rangeOf, x, y) {
+  const edge = (segment, side) => segment.map((point) => ({ time: point.time, value: rangeOf(point)[side] }));
+  const outline = (segment) => `${linePath([...edge(segment, 1), ...edge(segment, 0).reverse()], x, y)}Z`;
+  return svg("path", { class: "area-fill", d: splitAtGaps(points, maxGap).map(outline).join("") });
+}
+
+/** Each dot is the round cap of a line of no length, so that thousands of dots are one element. */
+export function dots({ points }, x, y) {
+  return svg("path", {
+    class: "line dots",
+    d: points.map((point) => `${linePath([point], x, y)}h0`).join(""),
+  });
 }
 
 export function bars({ points }, x, y, bottom) {

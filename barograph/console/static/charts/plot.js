@@ -8,10 +8,11 @@
 //
 // A series is `{ name, mark, tone, points, maxGap }`, where `mark` is a drawing function from marks.js,
 // `tone` holds the CSS classes that colour it, and `maxGap` is the longest time between two points that a
-// line connects. A point is `{ time, value }`, and also has `low` if it shows a range.
+// line connects. A point is `{ time, value }`, and also has `low` or `range` if it shows a range. Values
+// are metric.
 
 import { svg } from "../ui/dom.js";
-import { formatNumber } from "../ui/units.js";
+import { formatNumber, inUnit } from "../ui/units.js";
 import { linearScale, timeTicks, valueRange, valueTicks } from "./scales.js";
 
 export const MARGIN_LEFT = 42;
@@ -22,6 +23,7 @@ const AXIS_HEIGHT = 24;
 const TIME_LABEL_WIDTH = 72;
 const VALUE_LABEL_HEIGHT = 24;
 
+/** Returns a function that gives the drawing with a cursor at a time and a shaded period, each or null. */
 export function drawPlot({ from, to, zone, now, nights = [], panels }, width) {
   const x = linearScale([from, to], [MARGIN_LEFT, width - MARGIN_RIGHT]);
   const ticks = timeTicks(from, to, zone, (width - MARGIN_LEFT) / TIME_LABEL_WIDTH);
@@ -42,15 +44,25 @@ export function drawPlot({ from, to, zone, now, nights = [], panels }, width) {
     now &&
     x(now) > FIRST_TITLE_WIDTH &&
     svg("text", { class: "time major", x: x(now), y: TITLE_HEIGHT - 11 }, "now");
-  const cursor = svg("line", { class: "cursor", y1: TITLE_HEIGHT, y2: bottom, visibility: "hidden" });
-  return svg(
-    "svg",
-    { width, height: bottom + AXIS_HEIGHT, "aria-hidden": "true" },
-    panelElements,
-    labels,
-    nowLabel,
-    cursor,
-  );
+  const drawing = svg("g", {}, panelElements, labels, nowLabel);
+  const cursor = (time) =>
+    svg("line", { class: "cursor", x1: x(time), x2: x(time), y1: TITLE_HEIGHT, y2: bottom });
+  const shade = ({ from, to }) =>
+    svg("rect", {
+      class: "dragged",
+      x: x(from),
+      y: TITLE_HEIGHT,
+      width: x(to) - x(from),
+      height: bottom - TITLE_HEIGHT,
+    });
+  return (cursorTime, dragged) =>
+    svg(
+      "svg",
+      { width, height: bottom + AXIS_HEIGHT, "aria-hidden": "true" },
+      drawing,
+      cursorTime !== null && cursor(cursorTime),
+      dragged && shade(dragged),
+    );
 }
 
 /** Abbreviates large values, such as 125,000,000 to 125M, so that they fit in the left margin. */
@@ -60,8 +72,10 @@ function axisLabel(value, digits) {
 }
 
 function drawPanel({ title, unit, height, fromZero, series }, { x, ticks, now, shades, top, bottom, right }) {
-  const values = series.flatMap(({ points }) => points.flatMap(({ value, low = value }) => [value, low]));
-  const range = valueRange(values, { minRange: unit.minRange, fromZero });
+  const valuesOf = ({ value, low = value, range = [] }) => [value, low, ...range];
+  const values = series.flatMap(({ points }) => points.flatMap(valuesOf));
+  const convert = (value) => inUnit(value, unit);
+  const range = valueRange(values.map(convert), { minRange: unit.minRange, fromZero });
   const y = linearScale(range, [bottom, top]);
   const yTicks = valueTicks(range, height / VALUE_LABEL_HEIGHT);
   const verticalLine = (time, className) =>
@@ -76,7 +90,13 @@ function drawPanel({ title, unit, height, fromZero, series }, { x, ticks, now, s
       svg("line", { class: "grid", x1: MARGIN_LEFT, x2: right, y1: y(value), y2: y(value) }),
       svg("text", { class: "value", x: MARGIN_LEFT - 7, y: y(value) + 4 }, axisLabel(value, yTicks.digits)),
     ]),
-    series.map((entry) => svg("g", { class: entry.tone }, entry.mark(entry, x, y, bottom))),
+    series.map((entry) =>
+      svg(
+        "g",
+        { class: entry.tone },
+        entry.mark(entry, x, (value) => y(convert(value)), bottom),
+      ),
+    ),
     now && verticalLine(now, "now"),
   ];
 }

@@ -1,14 +1,15 @@
 // Scales and axis ticks for the charts. Times and durations are in milliseconds, and a step is the distance
 // between two ticks.
 
+import { dateParts, fromWallTime, isStartOfDay, toWallTime } from "../ui/calendar.js";
 import { DAY, formatTime, HOUR, MINUTE, TIME_FORMAT, zoneOffset } from "../ui/time.js";
 
 const TIME_STEPS = [
-  ...[1, 2, 5].map((minutes) => minutes * MINUTE),
-  ...[3, 6, 12].map((hours) => hours * HOUR),
-  ...[1, 2, 7, 14].map((days) => days * DAY),
+  ...[1, 2, 5, 10, 15, 30].map((minutes) => minutes * MINUTE),
+  ...[1, 2, 3, 6, 12].map((hours) => hours * HOUR),
+  ...[1, 2, 3, 7, 14].map((days) => days * DAY),
 ];
-const MONTH_STEPS = [1, 2, 3, 6, 12, 24];
+const MONTH_STEPS = [1, 2, 3, 6, 12, 24, 60, 120, 240, 600, 1200];
 const MONTH = 30.44 * DAY;
 
 /** Returns a function that maps the domain [from, to] linearly onto the range [start, end]. */
@@ -43,32 +44,41 @@ export function valueTicks([low, high], count) {
  */
 export function timeTicks(from, to, zone, count) {
   const roughStep = (to - from) / count;
-  const step = TIME_STEPS.find((length) => length >= roughStep);
-  if (!step) return monthTicks(from, to, MONTH_STEPS.find((months) => months * MONTH >= roughStep) ?? 60);
+  // On an axis of many days, hours would crowd out the dates.
+  const step = TIME_STEPS.find((length) => length >= Math.max(roughStep, to - from > 4 * DAY ? DAY : 0));
+  if (!step)
+    return monthTicks(from, to, zone, MONTH_STEPS.find((months) => months * MONTH >= roughStep) ?? 2400);
+  // Ticks up to an hour apart advance by elapsed time, because the clocks may repeat or skip an hour.
+  const toTime =
+    step > HOUR
+      ? (wallTime) => fromWallTime(wallTime, zone)
+      : (wallTime) => wallTime - zoneOffset(from, zone);
   const ticks = [];
-  // `wallClock` is the local time, written as if it were UTC.
-  for (let wallClock = Math.ceil((from + zoneOffset(from, zone)) / step) * step; ; wallClock += step) {
-    // The offset depends on the UTC time, so the inner call estimates that time first.
-    const time = wallClock - zoneOffset(wallClock - zoneOffset(wallClock, zone), zone);
+  for (let wallTime = Math.ceil(toWallTime(from, zone) / step) * step; ; wallTime += step) {
+    const time = toTime(wallTime);
     if (time > to) return ticks;
-    const isMajor = step < DAY && wallClock % DAY === 0;
+    const isMajor = step < DAY && isStartOfDay(time, zone);
     ticks.push({ time, isMajor, label: formatTime(time, zone, tickFormat(step, isMajor, to - from)) });
   }
 }
 
 function tickFormat(step, isMidnight, axisDuration) {
+  const day = { weekday: "short", day: "numeric" };
   if (step < HOUR) return TIME_FORMAT;
-  if (step < DAY) return isMidnight ? { weekday: "short" } : { hour: "numeric" };
-  return axisDuration < 5 * DAY ? { weekday: "short" } : { day: "numeric", month: "short" };
+  if (step < DAY) return isMidnight ? day : { hour: "numeric" };
+  if (axisDuration <= 4 * DAY) return day;
+  return axisDuration < 10 * DAY ? { ...day, month: "short" } : { day: "numeric", month: "short" };
 }
 
-function monthTicks(from, to, monthsPerTick) {
+function monthTicks(from, to, zone, monthsPerTick) {
   const ticks = [];
-  for (let month = 0; ; month += monthsPerTick) {
-    const time = Date.UTC(new Date(from).getUTCFullYear(), month);
+  // Months count from the year 0, so that ticks ten years apart fall on round years.
+  const first = Math.floor((12 * dateParts(from, zone).year) / monthsPerTick) * monthsPerTick;
+  for (let month = first; ; month += monthsPerTick) {
+    const time = fromWallTime(Date.UTC(Math.floor(month / 12), month % 12), zone);
     if (time > to) return ticks;
     const isMajor = month % 12 === 0;
-    const label = formatTime(time, "UTC", isMajor ? { year: "numeric" } : { month: "short" });
+    const label = formatTime(time, zone, isMajor ? { year: "numeric" } : { month: "short" });
     if (time >= from) ticks.push({ time, isMajor, label });
   }
 }

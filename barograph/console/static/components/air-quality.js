@@ -1,9 +1,9 @@
-// The air quality card. It stays hidden while the server has no air quality for the location.
+// The air quality card. It is left out while the server has no air quality for the location.
 
-import { fetchLocation } from "../api/locations.js";
+import { locationQuery } from "../store/weather.js";
 import { h } from "../ui/dom.js";
 import { badge, card, statList } from "../ui/layout.js";
-import { asyncView } from "../ui/states.js";
+import { whenLoaded } from "../ui/states.js";
 import { MINUTE, SECOND } from "../ui/time.js";
 import { formatMeasurement } from "../ui/units.js";
 
@@ -30,22 +30,15 @@ const EUROPEAN_CATEGORIES = [
   [Infinity, "Extremely poor", "severe"],
 ];
 
-/** `onShown` is called when the card appears. */
-export function airQualityCard(location, { signal }, onShown) {
-  const pauses = [...RETRY_PAUSES];
-  const view = asyncView({
-    signal,
-    refreshMs: () => (element.hidden && pauses.shift()) || 10 * MINUTE,
-    load: () => fetchLocation("AirQuality", location.id, FIELDS, { signal }),
-    render({ airQuality }) {
-      if (element.hidden && airQuality) onShown();
-      element.hidden = !airQuality;
-      return airQuality && content(airQuality);
-    },
-  });
-  const element = card("Air quality", view, badge("Modelled"));
-  element.hidden = true;
-  return element;
+export function airQuality(location) {
+  const refreshMs = ({ airQuality }, results) => (!airQuality && RETRY_PAUSES[results - 1]) || 10 * MINUTE;
+  return locationQuery("AirQuality", location, FIELDS, { refreshMs });
+}
+
+export function airQualityCard(location) {
+  const result = airQuality(location);
+  const view = ({ airQuality }) => content(airQuality);
+  return result.data?.airQuality && card("Air quality", whenLoaded(result, view), badge("Modelled"));
 }
 
 function content({ pm25, pm10, ozone, usAqi, europeanAqi }) {

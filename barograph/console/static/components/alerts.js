@@ -1,47 +1,45 @@
 // Components that display weather alerts: a live list of the active ones, and toasts for new ones.
 
-import { watchActiveAlerts, watchAlertEvents } from "../api/alerts.js";
-import { h, setChildren } from "../ui/dom.js";
+import { activeAlerts, watchAlertNews } from "../store/alerts.js";
+import { me, state } from "../store/state.js";
+import { dismissToast, toast } from "../store/toasts.js";
+import { h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { formatEnum } from "../ui/labels.js";
 import { badge, locationLink } from "../ui/layout.js";
 import { errorView, loadingIndicator } from "../ui/states.js";
 import { formatTime, WEEKDAY_TIME_FORMAT } from "../ui/time.js";
-import { toast } from "../ui/toasts.js";
+
+export const ALERT_TIME_FORMAT = {
+  ...WEEKDAY_TIME_FORMAT,
+  day: "numeric",
+  month: "short",
+  timeZoneName: "short",
+};
 
 /** `event` is an official warning's name, such as "Tornado Warning". Other alerts have only a `kind`. */
 export function alertTitle({ event, kind }) {
   return event ?? formatEnum(kind);
 }
 
+/** Returns the CSS class that colours an alert. */
+export function alertTone({ severity }) {
+  return severity.toLowerCase();
+}
+
 /**
- * A list of the active alerts at the locations `ids`, which updates itself. `emptyState` is shown while there
- * are none. `isBrief` leaves out each alert's instructions, description and times.
+ * A list of the active alerts at the locations `ids`. `calmState` is shown only while it is certain that
+ * there are none. `isBrief` leaves out each alert's location, instructions, description and times.
  */
-export function liveAlerts(ids, { signal }, { emptyState, isBrief = false }) {
-  const element = h("div", { class: "alerts" }, emptyState && loadingIndicator());
-  // Reuse the element of an unchanged alert, so that it keeps the focus and any text selection.
-  const elementsByAlert = new WeakMap();
-  const elementFor = (alert) =>
-    elementsByAlert.get(alert) ??
-    elementsByAlert.set(alert, alertItem(alert, { isBrief, showLocation: ids.length > 1 })).get(alert);
-
-  function onChange(alerts) {
-    const nextChildren = alerts.length > 0 ? alerts.map(elementFor) : [emptyState].filter(Boolean);
-    for (const child of [...element.children]) if (!nextChildren.includes(child)) child.remove();
-    nextChildren.forEach((child, index) => {
-      if (element.children[index] !== child) element.insertBefore(child, element.children[index] ?? null);
-    });
-  }
-
-  function onError(error) {
-    const view = alertsErrorView(error);
-    // A retry that fails in the same way must not make a screen reader announce the error again.
-    if (view.textContent !== element.textContent) setChildren(element, view);
-  }
-
-  watchActiveAlerts({ ids, signal, onChange, onError });
-  return element;
+export function liveAlerts(ids, { calmState, isBrief = false } = {}) {
+  const { data: alerts, error } = activeAlerts(ids);
+  return h(
+    "div",
+    { class: "alerts" },
+    error && alertsErrorView(error),
+    alerts?.map((alert) => alertItem(alert, isBrief)),
+    !error && calmState && (alerts ? alerts.length === 0 && calmState : loadingIndicator()),
+  );
 }
 
 /** An empty list of alerts would be read as calm weather, so a failure says that it is not known. */
@@ -49,33 +47,23 @@ export function alertsErrorView(error) {
   return errorView(error, null, "Alerts could not be checked, so a warning may be in force.");
 }
 
-function alertItem(alert, { isBrief, showLocation }) {
-  // A tone is the CSS class that sets an element's colour.
-  const tone = alert.severity.toLowerCase();
-  const locationSuffix = showLocation && alert.location && [" in ", locationLink(alert.location)];
+function alertItem(alert, isBrief) {
   return h(
     "article",
-    { class: `alert ${tone}` },
+    { key: alert.id, class: `alert ${alertTone(alert)}` },
     icon("warning"),
-    h(
-      "div",
-      {},
-      h(
-        "p",
-        {},
-        h("strong", {}, alertTitle(alert), locationSuffix),
-        " ",
-        badge(formatEnum(alert.severity), tone),
-      ),
-      h("p", {}, alert.headline),
-      !isBrief && alertDetails(alert),
-    ),
+    h("div", {}, alertHeading(alert, !isBrief), h("p", {}, alert.headline), !isBrief && alertDetails(alert)),
   );
 }
 
+function alertHeading(alert, showLocation) {
+  const location = showLocation && alert.location && [" in ", locationLink(alert.location)];
+  const severity = badge(formatEnum(alert.severity), alertTone(alert));
+  return h("p", {}, h("strong", {}, alertTitle(alert), location), " ", severity);
+}
+
 function alertDetails({ kind, description, instruction, source, startsAt, endsAt, location }) {
-  const formatLocal = (time) =>
-    formatTime(time, location?.timeZone, { ...WEEKDAY_TIME_FORMAT, timeZoneName: "short" });
+  const formatLocal = (time) => formatTime(time, location?.timeZone, ALERT_TIME_FORMAT);
   const fullText = [h("summary", {}, "The warning in full"), h("p", { class: "prose" }, description)];
   return [
     instruction && h("p", { class: "prose" }, instruction),
@@ -91,16 +79,19 @@ function alertDetails({ kind, description, instruction, source, startsAt, endsAt
 }
 
 /**
- * Shows a toast, on any page, for each new alert that the signed-in user (`me`) subscribes to. In demo mode,
- * it also shows those at the demo's locations (`demo.places`).
+ * Shows a toast, on any page, for each alert of the user's subscriptions that is new or has become more
+ * severe. In the demo, it does the same for the simulated locations. Returns whether the user's alerts
+ * cannot be watched at the moment.
  */
-export function showAlertToasts({ me, demo, signal }) {
-  if (me) watchAlertEvents({ signal, onEvent: toastIfRaised });
-  if (demo) watchAlertEvents({ ids: demo.places, signal, onEvent: toastIfRaised });
-}
-
-function toastIfRaised({ change, alert }) {
-  if (change !== "RAISED") return;
-  const title = h("strong", {}, alertTitle(alert), alert.location && [" in ", locationLink(alert.location)]);
-  toast([title, h("p", {}, alert.headline)], { key: alert.id, tone: alert.severity.toLowerCase() });
+export function announceAlerts() {
+  const listeners = {
+    onNews: (alert) =>
+      toast([alertHeading(alert, true), h("p", {}, alert.headline)], {
+        key: alert.id,
+        tone: alertTone(alert),
+      }),
+    onEnd: (alert) => dismissToast(alert.id),
+  };
+  if (state.demo) watchAlertNews({ ids: state.demo.places, ...listeners });
+  return Boolean(me() && watchAlertNews(listeners).error);
 }

@@ -1,70 +1,32 @@
-// Shows a location's latest weather reading, and updates it live.
+// Shows a location's latest weather reading, and today's high and low.
 
-import { fetchLocation, hasValues, READING_FIELDS, watchConditions } from "../api/locations.js";
+import { forecastStatus, STALE_AFTER, todaysWeather } from "../store/weather.js";
 import { daylightText } from "../ui/daylight.js";
-import { h, setChildren } from "../ui/dom.js";
+import { h } from "../ui/dom.js";
 import { conditionIcon } from "../ui/icons.js";
-import { compassPoint, formatEnum } from "../ui/labels.js";
-import { badge, statList } from "../ui/layout.js";
-import { asyncView, emptyMessage, loadingIndicator } from "../ui/states.js";
-import { HOUR, MINUTE, runEvery, SECOND, timeAgo } from "../ui/time.js";
+import { compassPoint, formatEnum, isStationCode } from "../ui/labels.js";
+import { badge, stationHref, statList } from "../ui/layout.js";
+import { emptyMessage, loadingIndicator, whenLoaded } from "../ui/states.js";
+import { timeAgo } from "../ui/time.js";
 import {
+  currentUnits,
   formatDegrees,
-  formatDistance,
   formatMeasurement,
   formatNumber,
+  inUnit,
   PERCENT,
   UV_INDEX,
 } from "../ui/units.js";
 
-const FIELDS = `current(units: $units) { ${READING_FIELDS} } today(units: $units) { high low sunrise sunset }`;
 const AIRPORT_SOURCE = "NOAA METAR";
-const STALE_AFTER = 2 * HOUR;
-// After a reading is deleted, the server recomputes the day's high and low slightly later than the current
-// conditions, so the reload waits this long.
-const RECOMPUTE_DELAY = 5 * SECOND;
 const DEFAULT_STATS = ["Feels like", "Dew point", "Pressure", "Wind", "Gusts", "Humidity", "UV index"];
 
-/**
- * `forecastStatus` comes from `watchForecastStatus`. `units` is the user's unit system, and `signal` aborts
- * when the component is removed. `onNewSource` is called when a live update is from another source.
- */
-export function currentConditions(location, forecastStatus, { units, signal }, onNewSource) {
-  const options = { variables: { units: units.name }, signal };
-  const view = asyncView({
-    signal,
-    refreshMs: 10 * MINUTE,
-    load: () => Promise.all([forecastStatus.get(), fetchLocation("Current", location.id, FIELDS, options)]),
-    render([status, { current, today }], renderSignal) {
-      const element = h("div", { class: "current" });
-      const emptyState = () =>
-        status === "PENDING" ? loadingIndicator() : emptyMessage("No weather has been reported here.");
-      const show = () =>
-        setChildren(
-          element,
-          current && hasValues(current) ? content(current, today, location, units) : emptyState(),
-        );
-      let previous = null;
-      runEvery(MINUTE, renderSignal, show);
-      watchConditions(location.id, { units, signal: renderSignal }, (reading) => {
-        if (previous && suggestsDeletion(reading, previous))
-          setTimeout(() => renderSignal.aborted || view.reload(), RECOMPUTE_DELAY);
-        if (reading.source !== current?.source) onNewSource();
-        current = previous = reading;
-        show();
-      });
-      return element;
-    },
-  });
-  forecastStatus.onChange(view.reload);
-  return view;
-}
-
-/**
- * Returns whether the update goes back in time or loses all values, which happens when readings are deleted.
- */
-function suggestsDeletion(reading, previous) {
-  return Date.parse(reading.time) < Date.parse(previous.time) || (hasValues(previous) && !hasValues(reading));
+export function currentConditions(location) {
+  const isPending = forecastStatus(location).status === "PENDING";
+  const emptyState = isPending ? loadingIndicator() : emptyMessage("No weather has been reported here.");
+  return whenLoaded(todaysWeather(location), ({ current, today }) =>
+    h("div", { class: "current" }, current ? content(current, today, location, currentUnits()) : emptyState),
+  );
 }
 
 export function isStale({ time }) {
@@ -75,14 +37,18 @@ export function isStale({ time }) {
 function origin(reading, units) {
   const { source, modelled, distanceKm } = reading;
   if (modelled) return isStale(reading) ? "Estimated by a weather model" : "Estimated from the forecast";
-  // A provider's name contains a space, and a station's code never does.
   const name =
-    source === AIRPORT_SOURCE ? "Airport report" : source.includes(" ") ? source : `Station ${source}`;
-  return distanceKm ? `${name}, ${formatDistance(distanceKm, units)} away` : name;
+    source === AIRPORT_SOURCE
+      ? "Airport report"
+      : isStationCode(source)
+        ? h("a", { href: stationHref({ code: source }) }, `Station ${source}`)
+        : source;
+  return [name, distanceKm > 0 && `, ${formatMeasurement(distanceKm, units.distance)} away`];
 }
 
 function content(reading, today, location, units) {
-  const temperature = reading.temperature === null ? "–" : formatNumber(reading.temperature);
+  const temperature =
+    reading.temperature === null ? "–" : formatNumber(inUnit(reading.temperature, units.temperature));
   const optionalStats = [
     reading.cloudCover !== null && "Cloud cover",
     reading.visibility !== null && "Visibility",
@@ -94,12 +60,14 @@ function content(reading, today, location, units) {
     "div",
     {},
     reading.condition && h("p", { class: "sky" }, formatEnum(reading.condition)),
-    today?.high != null && h("p", {}, `High ${formatDegrees(today.high)} · Low ${formatDegrees(today.low)}`),
+    today?.high != null &&
+      h("p", {}, `High ${formatDegrees(today.high, units)} · Low ${formatDegrees(today.low, units)}`),
     today && h("p", {}, daylightText(today, location.timeZone, reading.isDay)),
     h(
       "small",
       {},
-      `${origin(reading, units)} · ${timeAgo(reading.time)} `,
+      origin(reading, units),
+      ` · ${timeAgo(reading.time)} `,
       isStale(reading) && badge("Out of date", "moderate"), // Coloured like an alert of moderate severity.
     ),
   );

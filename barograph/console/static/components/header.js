@@ -1,15 +1,20 @@
-// The header of every page: search, navigation, the unit menu, the account button, and a banner that shows
-// while live updates are interrupted.
+// The header of every page: search, navigation, the unit menu, the account button, and the banners that say
+// when live updates are interrupted, the session has ended, or the browser's storage fails.
 
-import { signInToDemo } from "../api/demo.js";
-import { connectionEvents } from "../api/subscriptions.js";
-import { asyncButton } from "../ui/controls.js";
+import { activeAlerts, subscribedIds } from "../store/alerts.js";
+import { route } from "../store/route.js";
+import { changeUnits, dismissEndedSession } from "../store/session.js";
+import { isStorageFailing, me, state } from "../store/state.js";
+import { selectMenu } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { displayName } from "../ui/labels.js";
-import { UNIT_SYSTEMS } from "../ui/units.js";
+import { badge } from "../ui/layout.js";
+import { currentUnits, UNIT_SYSTEMS } from "../ui/units.js";
+import { alertTone } from "./alerts.js";
 import { searchBox } from "./search.js";
+import { signInButton } from "./sign-in.js";
 
-export function header(app, onUnitsChange) {
+export function header({ areAlertsFailing }) {
   const focusContent = () => document.querySelector("main").focus();
   const bar = h(
     "div",
@@ -20,53 +25,74 @@ export function header(app, onUnitsChange) {
       h("img", { src: "console/icon.svg", alt: "" }),
       h("span", {}, "Barograph"),
     ),
-    searchBox(app),
-    navigation(app),
-    h("div", { class: "user-controls" }, unitMenu(app, onUnitsChange), accountButton(app)),
+    searchBox(),
+    navigation(),
+    h("div", { class: "user-controls" }, unitMenu(), accountButton()),
   );
   return [
     h("button", { class: "skip", onclick: focusContent }, "Skip to content"),
     bar,
-    connectionBanner(app),
+    banner(
+      state.isOffline
+        ? "Live updates are interrupted. Reconnecting…"
+        : areAlertsFailing && "Your alerts cannot be checked, so a warning may be in force. Trying again…",
+    ),
+    banner(state.session.hasEnded && sessionEndedNotice()),
+    banner(
+      isStorageFailing() &&
+        "The browser’s storage is full or blocked, so a reload may lose drafts or sign you out.",
+    ),
   ];
 }
 
-function unitMenu({ units }, onChange) {
-  const option = ({ name, temperature, speed }) =>
-    h("option", { value: name, selected: name === units.name }, `${temperature.symbol}, ${speed.symbol}`);
-  const onchange = ({ target }) => onChange(target.value);
-  return h("select", { id: "units", "aria-label": "Units", onchange }, UNIT_SYSTEMS.map(option));
+/** An empty banner stays in the page, so that screen readers announce the text that it gets. */
+function banner(content) {
+  return h("div", { class: "banner", role: "status" }, content);
 }
 
-/** An operator is an administrator of the installation. */
-function navigation({ isOperator }) {
-  const link = (href, text) => h("a", { href }, text);
+function unitMenu() {
+  return selectMenu({
+    id: "units",
+    "aria-label": "Units",
+    options: UNIT_SYSTEMS.map(({ name, temperature, speed }) => [
+      name,
+      `${temperature.symbol}, ${speed.symbol}`,
+    ]),
+    selected: currentUnits().name,
+    onChange: changeUnits,
+  });
+}
+
+function navigation() {
+  const link = (name, ...content) =>
+    h("a", { href: `#/${name}`, "aria-current": name === route().name && "page" }, content);
   return h(
     "nav",
     { "aria-label": "Pages" },
-    link("#/", "Places"),
-    link("#/alerts", "Alerts"),
-    link("#/feed", "Feed"),
-    isOperator && link("#/operations", "Operations"),
+    link("", "Places"),
+    link("map", "Map"),
+    link("alerts", "Alerts", alertCount()),
+    link("feed", "Feed"),
+    state.session.isOperator && link("operations", "Operations"),
   );
 }
 
-/**
- * `me` is the signed-in user, if there is one. `demo.isInteractive` is true if the server runs as a demo
- * that lets this visitor sign in with one click.
- */
-function accountButton({ me, demo }) {
-  if (me) return h("a", { id: "account", class: "button", href: "#/account" }, h("bdi", {}, displayName(me)));
-  if (demo?.isInteractive) return asyncButton("Sign in", signInToDemo, { id: "account", class: "primary" });
-  return h("a", { id: "account", class: "button primary", href: "#/account" }, "Sign in");
+/** Counts the alerts in force at the user's subscribed locations, in the colour of the most severe. */
+function alertCount() {
+  const alerts = activeAlerts(subscribedIds()).data ?? [];
+  const label = [alerts.length, h("span", { class: "visually-hidden" }, " in force")];
+  return alerts.length > 0 && [" ", badge(label, alertTone(alerts[0]))];
 }
 
-function connectionBanner({ signal }) {
-  const banner = h("div", { class: "connection-banner", role: "status" });
-  const show = ({ detail: isInterrupted }) => {
-    const text = isInterrupted ? "Live updates are interrupted. Reconnecting…" : "";
-    if (banner.textContent !== text) banner.textContent = text;
-  };
-  connectionEvents.addEventListener("change", show, { signal });
-  return banner;
+function accountButton() {
+  if (!me()) return signInButton("Sign in", { id: "account" });
+  return h("a", { id: "account", class: "button", href: "#/account" }, h("bdi", {}, displayName(me())));
+}
+
+function sessionEndedNotice() {
+  return [
+    h("span", {}, h("strong", {}, "Your session has ended."), " This page no longer announces your alerts."),
+    signInButton("Sign in again", { prefersProvider: true }),
+    h("button", { class: "plain", "aria-label": "Stay signed out", onclick: dismissEndedSession }, "×"),
+  ];
 }

@@ -1,52 +1,52 @@
 // A live chart of the last five minutes of pressure and wind, redrawn as readings arrive.
 
-import { fetchLocation, hasValues, watchConditions } from "../api/locations.js";
+import { hasValues } from "../api/locations.js";
 import { chart } from "../charts/chart.js";
 import { area, line, toPoints } from "../charts/marks.js";
-import { h } from "../ui/dom.js";
-import { asyncView, emptyMessage } from "../ui/states.js";
-import { MINUTE, recentRange, runEvery, SECOND, TIME_FORMAT } from "../ui/time.js";
+import { clock } from "../store/resources.js";
+import { liveReadings, locationQuery } from "../store/weather.js";
+import { emptyMessage, whenLoaded } from "../ui/states.js";
+import { MINUTE, recentRange, SECOND, TIME_FORMAT } from "../ui/time.js";
+import { currentUnits } from "../ui/units.js";
 
 const WINDOW_MS = 5 * MINUTE;
 // Readings further apart than this are not joined by a line.
 const MAX_GAP_MS = 2 * MINUTE;
-const OPERATION_NAME = "Trace";
-const FIELDS = `series(from: $from, to: $to, step: RAW, units: $units) { time pressure windSpeed windGust source }`;
+const FIELDS = "series(from: $from, to: $to, step: RAW) { time pressure windSpeed windGust source }";
 
-export function liveChart(location, { units, signal }) {
-  const variables = () => ({ ...recentRange(WINDOW_MS, MINUTE), units: units.name });
-  return asyncView({
-    signal,
-    load: () => fetchLocation(OPERATION_NAME, location.id, FIELDS, { variables: variables(), signal }),
-    render({ series: readings }, renderSignal) {
-      const label = `Pressure and wind in ${location.name}, last 5 minutes`;
-      const figure = chart({ label, timeStyle: { ...TIME_FORMAT, second: "2-digit" }, signal: renderSignal });
-      const emptyState = emptyMessage("No pressure or wind has been reported in the last 5 minutes.");
-
-      function draw() {
-        // The station's clock may be slightly ahead of the browser's, so the chart extends to the latest
-        // reading.
-        const to = Math.max(Date.now(), Date.parse(readings.at(-1)?.time ?? 0));
-        // Readings just before the window are kept, so that the line can start at the chart's edge.
-        readings = readings.filter(({ time }) => Date.parse(time) >= to - WINDOW_MS - MAX_GAP_MS);
-        const chartPanels = buildPanels(fromBusiestSource(readings), to - WINDOW_MS, units);
-        figure.hidden = chartPanels.every(({ series }) => series.every(({ points }) => points.length === 0));
-        emptyState.hidden = !figure.hidden;
-        figure.draw({ from: to - WINDOW_MS, to, zone: location.timeZone, panels: chartPanels });
-      }
-
-      runEvery(SECOND, renderSignal, draw);
-      watchConditions(location.id, { units, signal: renderSignal }, (reading) => {
-        const isOlder = ({ time }) => Date.parse(time) < Date.parse(reading.time);
-        // A reading without values means that its source (a station or provider) has no recent readings left.
-        readings = hasValues(reading)
-          ? [...readings.filter(isOlder), reading]
-          : readings.filter(({ source }) => source !== reading.source);
-        draw();
-      });
-      return h("div", {}, figure, emptyState);
-    },
+export function liveChart(location) {
+  const live = liveReadings(location);
+  const variables = () => recentRange(WINDOW_MS, MINUTE);
+  const stored = locationQuery("Trace", location, FIELDS, { variables, reloadOn: live.deletions });
+  return whenLoaded(stored, ({ series }) => {
+    const readings = mergeReadings(series, live.data);
+    // The station's clock may be slightly ahead of the browser's, so the chart extends to the latest reading.
+    const to = Math.max(clock(SECOND), Date.parse(readings.at(-1)?.time ?? 0));
+    // Readings just before the window are kept, so that the line can start at the chart's edge.
+    const recent = readings.filter(({ time }) => Date.parse(time) >= to - WINDOW_MS - MAX_GAP_MS);
+    const panels = buildPanels(fromBusiestSource(recent), to - WINDOW_MS, currentUnits());
+    if (panels.every(({ series }) => series.every(({ points }) => points.length === 0)))
+      return emptyMessage("No pressure or wind has been reported in the last 5 minutes.");
+    return chart({
+      label: `Pressure and wind in ${location.name}, last 5 minutes`,
+      timeStyle: { ...TIME_FORMAT, second: "2-digit" },
+      from: to - WINDOW_MS,
+      to,
+      zone: location.timeZone,
+      panels,
+    });
   });
+}
+
+/** Returns the stored readings that have not been deleted since, followed by those that arrived later. */
+function mergeReadings(stored, live) {
+  const latest = live.at(-1);
+  if (!latest) return stored;
+  // A reading without values means that its source (a station or provider) has no recent readings left.
+  if (!hasValues(latest)) return stored.filter(({ source }) => source !== latest.source);
+  const older = stored.filter(({ time }) => Date.parse(time) < Date.parse(latest.time));
+  const storedUntil = Date.parse(older.at(-1)?.time ?? 0);
+  return [...older, ...live.filter(({ time }) => Date.parse(time) > storedUntil)];
 }
 
 /**

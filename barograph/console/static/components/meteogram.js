@@ -1,61 +1,51 @@
 // The meteogram: a chart of the last 24 observed hours and the next 48 forecast hours, on one time axis.
 
-import { fetchLocation } from "../api/locations.js";
 import { chart } from "../charts/chart.js";
 import { area, bars, line, toPoints } from "../charts/marks.js";
-import { h } from "../ui/dom.js";
+import { forecastQuery, forecastStatus } from "../store/weather.js";
+import { h, memoize } from "../ui/dom.js";
 import { card } from "../ui/layout.js";
-import { asyncView, loadingIndicator } from "../ui/states.js";
-import { DAY, HOUR, MINUTE, recentRange, WEEKDAY_TIME_FORMAT } from "../ui/time.js";
-import { PERCENT } from "../ui/units.js";
+import { loadingIndicator, whenLoaded } from "../ui/states.js";
+import { DAY, HOUR, recentRange, WEEKDAY_TIME_FORMAT } from "../ui/time.js";
+import { currentUnits, PERCENT } from "../ui/units.js";
 
 const POINT_FIELDS = `time temperature feelsLike pressure windSpeed windGust cloudCover precipitation snowfall
   periodStart periodEnd isDay modelled`;
-const FIELDS = `series(from: $from, to: $to, units: $units) { ${POINT_FIELDS} }
-  hourly(hours: 48, units: $units) { ${POINT_FIELDS} }`;
+const FIELDS = `series(from: $from, to: $to) { ${POINT_FIELDS} }
+  hourly(hours: 48) { ${POINT_FIELDS} }`;
 
-/** `forecastStatus` comes from `watchForecastStatus`. */
-export function meteogramCard(location, forecastStatus, { units, signal }) {
-  let pause = MINUTE;
-
-  function load() {
-    const options = { variables: { ...recentRange(DAY), units: units.name }, signal };
-    return Promise.all([forecastStatus.get(), fetchLocation("Meteogram", location.id, FIELDS, options)]);
-  }
-
-  function render([status, { series: observed, hourly }], renderSignal) {
-    // Without a fresh forecast, each query may cause another fetch, which counts towards the visitor's quota.
-    pause = ["OVER_QUOTA", "PROVIDER_FAILING"].includes(status) ? 10 * MINUTE : MINUTE;
-    const lastObserved = observed.length > 0 ? Date.parse(observed.at(-1).time) : -Infinity;
-    const forecast = hourly.filter(({ time }) => Date.parse(time) > lastObserved);
-    const hours = [...observed, ...forecast];
-    // The rest of the page says why there is no weather, so an empty card would add nothing.
-    element.hidden = hours.length === 0 && status !== "PENDING";
-    if (hours.length === 0) return status === "PENDING" && loadingIndicator();
-    const now = Date.now();
-    const label = `Observed and forecast hours in ${location.name}`;
-    const figure = chart({ label, timeStyle: WEEKDAY_TIME_FORMAT, signal: renderSignal }).draw({
-      // The first hour's precipitation may be for the period before it.
-      from: Math.min(Date.parse(hours[0].periodStart ?? hours[0].time), now - HOUR),
-      to: Math.max(Date.parse(hours.at(-1).time), now) + HOUR,
-      now,
-      nights: nightsAmong(hours),
-      zone: location.timeZone,
-      panels: buildPanels(observed, forecast, units),
-    });
-    const notes = [
-      forecast.length > 0 && "Dashed lines are the forecast.",
-      hours.some(({ isDay }) => isDay === false) && "Nights are shaded.",
-      observed.some(({ modelled }) => modelled) && "Some past hours are modelled, not measured.",
-    ];
-    return [figure, h("small", { class: "chart-note" }, notes.filter(Boolean).join(" "))];
-  }
-
-  const view = asyncView({ signal, refreshMs: () => pause, load, render });
-  const element = card("Observed and forecast hours", view);
-  forecastStatus.onChange(view.reload);
-  return element;
+export function meteogramCard(location) {
+  const result = forecastQuery("Meteogram", location, FIELDS, { variables: () => recentRange(DAY) });
+  const isEmpty = result.data?.series.length === 0 && result.data.hourly.length === 0;
+  // The rest of the page says why there is no weather, so an empty card would add nothing.
+  if (isEmpty && forecastStatus(location).status !== "PENDING") return null;
+  const view = (data) => (isEmpty ? loadingIndicator() : meteogram(data, location, currentUnits()));
+  return card("Observed and forecast hours", whenLoaded(result, view));
 }
+
+const meteogram = memoize(({ series: observed, hourly }, location, units) => {
+  const lastObserved = observed.length > 0 ? Date.parse(observed.at(-1).time) : -Infinity;
+  const forecast = hourly.filter(({ time }) => Date.parse(time) > lastObserved);
+  const hours = [...observed, ...forecast];
+  const now = Date.now();
+  const figure = chart({
+    label: `Observed and forecast hours in ${location.name}`,
+    timeStyle: WEEKDAY_TIME_FORMAT,
+    // The first hour's precipitation may be for the period before it.
+    from: Math.min(Date.parse(hours[0].periodStart ?? hours[0].time), now - HOUR),
+    to: Math.max(Date.parse(hours.at(-1).time), now) + HOUR,
+    now,
+    nights: nightsAmong(hours),
+    zone: location.timeZone,
+    panels: buildPanels(observed, forecast, units),
+  });
+  const notes = [
+    forecast.length > 0 && "Dashed lines are the forecast.",
+    hours.some(({ isDay }) => isDay === false) && "Nights are shaded.",
+    observed.some(({ modelled }) => modelled) && "Some past hours are modelled, not measured.",
+  ];
+  return [figure, h("small", { class: "chart-note" }, notes.filter(Boolean).join(" "))];
+});
 
 /** Returns the runs of dark hours. Each hour stands for the 30 minutes on either side of its time. */
 function nightsAmong(hours) {

@@ -1,10 +1,14 @@
 // Explains why weather is missing, and gives the commands that add it.
 
-import { h, setChildren } from "../ui/dom.js";
+import { href } from "../store/route.js";
+import { state } from "../store/state.js";
+import { forecastStatus } from "../store/weather.js";
+import { h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { command } from "../ui/layout.js";
+import { serveCommand } from "./serve-command.js";
 
-const EXAMPLE_STATION = "my-station";
+export const EXAMPLE_STATION = "my-station";
 const PROBLEMS = {
   OVER_QUOTA: [
     "The forecast quota is used up.",
@@ -13,18 +17,13 @@ const PROBLEMS = {
   PROVIDER_FAILING: ["The forecast provider is failing.", "The server’s last request to it did not succeed."],
 };
 
-/**
- * Says why the forecast is late, old or missing, and is empty while there is nothing to explain. `status`
- * comes from `watchForecastStatus`.
- */
-export function forecastNotice(location, status, app) {
-  const element = h("div", {});
-
+/** Says why the forecast is late, old or missing, and is empty while there is nothing to explain. */
+export function forecastNotice(location) {
   function content(name) {
     if (name === "PENDING") return notice("minor", "clock", h("p", {}, "Fetching the forecast…"));
     // A station's page is not empty without a forecast, so there the daily forecast's card explains instead.
     if (name === "NO_PROVIDER" && !location.stations?.length)
-      return h("div", { class: "card help" }, noProviderHelp(app), !app.demo && otherSources(location.id));
+      return h("div", { class: "card help" }, noProviderHelp(), !state.demo && otherSources(location.id));
     if (!(name in PROBLEMS)) return null;
     const [title, cause] = PROBLEMS[name];
     return notice(
@@ -35,22 +34,20 @@ export function forecastNotice(location, status, app) {
     );
   }
 
-  const show = async () => setChildren(element, content(await status.get()));
-  status.onChange(show);
-  show();
   return h(
     "section",
     { class: "hide-if-empty", "aria-label": "Forecast status", "aria-live": "polite" },
-    element,
+    h("div", {}, content(forecastStatus(location).status)),
   );
 }
 
 /** `tone` is the CSS class that colours the notice. */
-function notice(tone, iconName, ...content) {
+export function notice(tone, iconName, ...content) {
   return h("div", { class: `notice ${tone}` }, icon(iconName), h("div", {}, content));
 }
 
-export function noProviderHelp({ demo, setup }) {
+export function noProviderHelp() {
+  const { demo, setup } = state;
   const explain = (reason, ...remedy) => h("p", {}, h("strong", {}, reason), " ", remedy);
   if (setup.isLive)
     return explain(
@@ -69,16 +66,12 @@ export function noProviderHelp({ demo, setup }) {
           "No provider is set up to forecast this place.",
           "For real weather anywhere, stop the server and start it with:",
         ),
-    liveCommand(),
+    command(...serveCommand({ isLive: true })),
   ];
 }
 
-export function liveCommand() {
-  return command("barograph", "serve", "--live");
-}
-
 /** The ways to add weather without a provider. The commands put a station at the location `locationId`. */
-export function otherSources(locationId) {
+function otherSources(locationId) {
   return h(
     "details",
     {},
@@ -94,14 +87,20 @@ export function otherSources(locationId) {
       command("barograph", "station", "add", EXAMPLE_STATION, "--location", locationId),
       h("p", {}, "You can then also import a file of its past readings:"),
       command("barograph", "import", "readings.csv", "--format", "csv", "--station", EXAMPLE_STATION),
+      h(
+        "p",
+        {},
+        h("a", { href: href("start") }, "Add weather"),
+        " guides you through both, with each firmware’s settings.",
+      ),
     ),
   );
 }
 
-/** `firstDate` is the first day to fill, as YYYY-MM-DD. */
-export function backfillHelp({ id }, firstDate) {
+/** The days to fill are given as YYYY-MM-DD. Without `lastDate`, they run to yesterday. */
+export function backfillHelp({ id }, firstDate, lastDate) {
   return [
     h("p", {}, "To fill them with modelled weather from Open-Meteo’s archive, run this on the server:"),
-    command("barograph", "backfill", id, "--from", firstDate),
+    command("barograph", "backfill", id, "--from", firstDate, ...(lastDate ? ["--to", lastDate] : [])),
   ];
 }

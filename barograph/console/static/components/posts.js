@@ -1,187 +1,173 @@
-// Components for posts, the short weather reports that users write: a single post with its like, follow and
-// delete buttons, a paginated list, and the form for a new post.
+// Posts, the short weather reports that users write: one post with its buttons, and a paginated list. The
+// interface calls a post a "report", and its author a "spotter".
 
-import { request } from "../api/graphql.js";
-import { asyncButton, asyncHandler, toggleButton } from "../ui/controls.js";
+import { changeEntities } from "../store/entities.js";
+import { mutate } from "../store/queries.js";
+import { viewState } from "../store/resources.js";
+import { href, route } from "../store/route.js";
+import { draft, me, saveDraft, state } from "../store/state.js";
+import { asyncButton, toggleButton } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { displayName } from "../ui/labels.js";
 import { locationLink } from "../ui/layout.js";
-import { asyncView, emptyMessage } from "../ui/states.js";
-import { MINUTE, runEvery, timeAgo } from "../ui/time.js";
+import { emptyMessage, whenLoaded } from "../ui/states.js";
+import { DATE_FORMAT, formatTime, SECOND, TIME_FORMAT, timeAgo } from "../ui/time.js";
+import { editForm, shareForm } from "./post-forms.js";
+import { postText } from "./post-text.js";
 
-export const POST_FIELDS = `id text createdAt editedAt likeCount likedByMe location { id name }
-  author { id name followedByMe } sharing { text author { id name } }`;
+const CONTENT_FIELDS = "id text tags isShare createdAt editedAt location { id name }";
+export const POST_FIELDS = `${CONTENT_FIELDS} likeCount likedByMe author { id name followedByMe }
+  sharing { ${CONTENT_FIELDS} author { id name } }`;
+export const POST_PAGE_FIELDS = `nodes { ${POST_FIELDS} } pageInfo { hasNextPage endCursor }`;
+/** The options of every query of posts. */
+export const POSTS_OPTIONS = { topic: "posts", refreshMs: 10 * SECOND };
 
-const LIKE_POST = "mutation Like($id: ID!, $like: Boolean!) { likePost(id: $id, like: $like) { likeCount } }";
-const FOLLOW_USER =
-  "mutation Follow($id: ID!, $follow: Boolean!) { follow(userId: $id, follow: $follow) { id } }";
+const LIKE_POST =
+  "mutation Like($id: ID!, $like: Boolean!) { likePost(id: $id, like: $like) { id likeCount likedByMe } }";
+const FOLLOW_USER = `mutation Follow($id: ID!, $follow: Boolean!) {
+  follow(userId: $id, follow: $follow) { id followedByMe followerCount }
+}`;
 const DELETE_POST = "mutation DeletePost($id: ID!) { deletePost(id: $id) }";
+const NO_FORM = { form: null, post: null, list: null, onClose: null };
+const EXACT_TIME_FORMAT = { ...DATE_FORMAT, ...TIME_FORMAT, timeZoneName: "short" };
+
+const changePosts = (mutation, variables) => mutate(mutation, variables, { changes: ["posts"] });
 
 /**
- * Dispatches `change` with `{ id, follow }`, so that all of an author's follow buttons on the page stay in
- * sync.
+ * A list of posts with a "Show older" button. `posts` is a resource from `pagedQuery`. `options` are those of
+ * `postItem`.
  */
-export const followEvents = new EventTarget();
+export function postList(posts, emptyText, { list = "", ...options } = {}) {
+  const opened = openedForm();
+  return whenLoaded(posts, ({ nodes, hasMore, showMore }) => {
+    // New posts must not push out the one whose form the user is typing in.
+    const isPushedOut = opened.list === list && !nodes.includes(opened.post);
+    const shown = (isPushedOut ? [...nodes, opened.post] : nodes).filter(({ isDeleted }) => !isDeleted);
+    return [
+      shown.length > 0 ? shown.map((post) => postItem(post, { list, ...options })) : emptyMessage(emptyText),
+      hasMore && h("p", { class: "more" }, asyncButton("Show older", showMore)),
+    ];
+  });
+}
 
 /**
- * One post. `me` is the signed-in user, if any, and an operator is an administrator, who may delete any post.
- * Aborting `signal` stops the post's timer and listeners.
+ * On a page with several lists, `list` names the one that the post is in, so that a form opens in only one of
+ * its copies. `hasFollow` is false where the page has its own button, and `isAlone` on the post's own page.
  */
-export function postItem(post, { me, isOperator, signal }) {
-  const { author, sharing: sharedPost } = post;
-  const isOwn = Boolean(me) && author?.id === me.id;
-  const age = h("time", { datetime: post.createdAt });
-  runEvery(MINUTE, signal, () => (age.textContent = timeAgo(post.createdAt)));
-  const byline = h(
-    "small",
-    {},
-    age,
-    post.location && [" in ", locationLink(post.location)],
-    post.editedAt && ", edited",
-  );
-  const element = h(
+export function postItem(post, { list = "", hasFollow = true, isAlone = false } = {}) {
+  const { author } = post;
+  const isOwn = Boolean(me()) && author?.id === me().id;
+  const opened = openedForm();
+  const form = opened.list === list && opened.post === post && opened.form;
+
+  function formButton(label, thisForm, draftName) {
+    const id = `${list}-${label}-${post.id}`;
+    const onClose = () => {
+      // The user may have opened another form while this one's request was running.
+      if (opened.onClose !== onClose) return;
+      opened.set(NO_FORM);
+      document.getElementById(id)?.focus();
+    };
+    const onclick = () => opened.set(form === thisForm ? NO_FORM : { form: thisForm, post, list, onClose });
+    const hasDraft = form !== thisForm && draft(`${draftName} of ${post.id}`)?.text;
+    return h(
+      "button",
+      { id, class: "plain", "aria-expanded": String(form === thisForm), onclick },
+      hasDraft ? `${label} (draft)` : label,
+    );
+  }
+
+  return h(
     "article",
-    { class: "post" },
-    // Show the author's initial, because loading an avatar image would reveal the reader to another site.
-    h("span", { class: "avatar", "aria-hidden": "true" }, [...displayName(author)][0].toUpperCase()),
+    { key: post.id, class: isAlone ? "post alone" : "post" },
+    avatar(author),
     h(
       "div",
       {},
-      h("p", {}, h("strong", {}, h("bdi", {}, displayName(author))), " ", byline),
-      postText(post),
-      sharedPost && h("blockquote", {}, h("bdi", {}, displayName(sharedPost.author)), postText(sharedPost)),
+      byline(post, isAlone),
+      form === editForm ? editForm(post, opened.onClose) : postText(post),
+      post.isShare && sharedPost(post.sharing),
       h(
         "div",
-        { class: "row" },
-        likeButton(post, me),
-        me && author && !isOwn && followButton(author, signal),
-        (isOwn || isOperator) && asyncButton("Delete", remove, { class: "plain" }),
+        { class: "row wrap post-actions" },
+        likeButton(post),
+        me() && formButton("Share", shareForm, "share"),
+        isOwn && formButton("Edit", editForm, "edit"),
+        hasFollow && followButton(author, { class: "plain" }),
+        (isOwn || state.session.isOperator) &&
+          asyncButton("Delete", () => deletePost(post), { class: "plain" }),
       ),
+      form === shareForm && shareForm(post, opened.onClose),
     ),
   );
-
-  async function remove() {
-    if (!confirm("Permanently delete this report?")) return;
-    await request(DELETE_POST, { id: post.id });
-    // The focused button is about to disappear, so the focus moves to the surrounding view.
-    element.closest(".async-view").focus({ preventScroll: true });
-    element.remove();
-  }
-
-  return element;
 }
 
-function postText(post) {
-  return h("p", { class: "prose", dir: "auto" }, post.text);
+/** A page has at most one open form that edits or shares a post. The others' text stays in their drafts. */
+function openedForm() {
+  return viewState(`post form of ${me()?.id} at ${route().path}`, NO_FORM);
 }
 
-function likeButton({ id, likeCount, likedByMe }, me) {
-  return toggleButton({
-    class: "plain like",
-    disabled: !me,
-    isOn: likedByMe,
-    label: () => [icon("heart"), h("span", { class: "visually-hidden" }, "Like"), likeCount],
-    async onToggle(like) {
-      ({ likeCount } = (await request(LIKE_POST, { id, like })).likePost);
-    },
+/** Shows the user's initial, because loading an avatar image would reveal the reader to another site. */
+export function avatar(user) {
+  const [initial = "?"] = displayName(user).match(/[\p{L}\p{N}\p{S}]/u) ?? [];
+  return h("span", { class: "avatar", "aria-hidden": "true" }, initial.toUpperCase());
+}
+
+/** Returns null unless the signed-in user can follow this one. */
+export function followButton(user, attributes) {
+  if (!me() || !user || user.id === me().id) return null;
+  return toggleButton(user.followedByMe ? "Following" : "Follow", {
+    isOn: user.followedByMe,
+    onToggle: (follow) => changePosts(FOLLOW_USER, { id: user.id, follow }),
+    ...attributes,
   });
 }
 
-function followButton({ id, followedByMe }, signal) {
-  const button = toggleButton({
-    class: "plain",
-    isOn: Boolean(followedByMe),
-    label: (isOn) => (isOn ? "Following" : "Follow"),
-    async onToggle(follow) {
-      await request(FOLLOW_USER, { id, follow });
-      followEvents.dispatchEvent(new CustomEvent("change", { detail: { id, follow } }));
-    },
-  });
-  followEvents.addEventListener(
-    "change",
-    ({ detail }) => detail.id === id && button.setPressed(detail.follow),
-    {
-      signal,
-    },
-  );
-  return button;
-}
-
-export const POST_PAGE_FIELDS = `nodes { ${POST_FIELDS} } pageInfo { hasNextPage endCursor }`;
-
-/**
- * A list of posts with a "Show older" button. `fetchPage(after)` must resolve to a `PostConnection`, and
- * `app` provides the options of `postItem`.
- */
-export function postList(fetchPage, app, emptyText) {
-  const list = asyncView({
-    signal: app.signal,
-    load: () => fetchPage(null),
-    render: (page, signal) => (page.nodes.length > 0 ? renderPage(page, signal) : emptyMessage(emptyText)),
-  });
-
-  function renderPage({ nodes, pageInfo }, signal) {
-    const moreButton = asyncButton("Show older", async () => {
-      const older = renderPage(await fetchPage(pageInfo.endCursor), signal);
-      list.focus({ preventScroll: true });
-      moreRow.replaceWith(...older);
-    });
-    const moreRow = h("p", { class: "more" }, moreButton);
-    return [
-      ...nodes.map((post) => postItem(post, { ...app, signal })),
-      ...(pageInfo.hasNextPage ? [moreRow] : []),
-    ];
-  }
-
-  return list;
-}
-
-const CREATE_POST = `mutation CreatePost($text: String!, $locationId: ID) {
-  createPost(text: $text, locationId: $locationId) { id }
-}`;
-const MAX_POST_LENGTH = 500;
-
-export function postComposer({ location, onPosted }) {
-  const where = !location ? "" : location.kind === "POINT" ? " here" : ` in ${location.name}`;
-  const placeholder = `What is the weather doing${where}? Add #tags.`;
-  const textarea = h("textarea", {
-    rows: 2,
-    required: true,
-    dir: "auto",
-    placeholder,
-    "aria-label": "Your report",
-  });
-  const counter = h("small", {});
-  const errorMessage = h("p", { class: "error-message", role: "alert" });
-
-  function updateCounter() {
-    // Count code points, as the server does. A string's `length` would count an emoji twice.
-    const remaining = MAX_POST_LENGTH - [...textarea.value].length;
-    counter.textContent = remaining < 0 ? `${-remaining} too many` : `${remaining} left`;
-    textarea.setCustomValidity(remaining < 0 ? `A report has at most ${MAX_POST_LENGTH} characters.` : "");
-    errorMessage.textContent = "";
-  }
-
-  async function submit() {
-    await request(CREATE_POST, { text: textarea.value, locationId: location?.id });
-    textarea.value = "";
-    updateCounter();
-    await onPosted();
-  }
-
-  textarea.oninput = updateCounter;
-  updateCounter();
+function byline({ id, author, createdAt, editedAt, location }, isAlone) {
+  const name = h("bdi", {}, displayName(author));
+  const exactTime = formatTime(createdAt, undefined, EXACT_TIME_FORMAT);
+  const time = h("time", { datetime: createdAt, title: exactTime }, isAlone ? exactTime : timeAgo(createdAt));
   return h(
-    "form",
-    {
-      class: "composer",
-      onsubmit: asyncHandler(submit, (error) => (errorMessage.textContent = error.message)),
-    },
-    textarea,
-    location?.kind === "POINT" &&
-      h("small", {}, "Anyone can read your report, and see this point’s coordinates."),
-    errorMessage,
-    h("div", { class: "space-between" }, counter, h("button", { class: "primary" }, "Post")),
+    "p",
+    { class: "byline" },
+    h("strong", {}, author ? h("a", { href: href("author", author.id) }, name) : name),
+    " ",
+    h(
+      "small",
+      {},
+      isAlone ? time : h("a", { class: "permalink", href: href("post", id) }, time),
+      location && [" in ", h("bdi", {}, locationLink(location))],
+      editedAt && ", edited",
+    ),
   );
+}
+
+function sharedPost(post) {
+  if (!post || post.isDeleted) {
+    return h("blockquote", { class: "muted" }, "The shared report has been deleted.");
+  }
+  // Only one level of sharing is loaded. The shared post's own page shows the next.
+  const further = post.isShare && h("a", { href: href("post", post.id) }, "See the report that this shares");
+  return h("blockquote", {}, byline(post), postText(post), further && h("small", {}, further));
+}
+
+function likeButton({ id, likeCount, likedByMe }) {
+  return toggleButton([icon("heart"), h("span", { class: "visually-hidden" }, "Like"), String(likeCount)], {
+    class: "plain like",
+    disabled: !me(),
+    title: !me() && "Sign in to like a report",
+    isOn: likedByMe,
+    onToggle: (like) => changePosts(LIKE_POST, { id, like }),
+  });
+}
+
+async function deletePost({ id }) {
+  if (!confirm("Permanently delete this report?")) return;
+  await changePosts(DELETE_POST, { id }).catch((error) => {
+    // Someone else, or an earlier attempt whose response was lost, has deleted it already.
+    if (error.code !== "NOT_FOUND") throw error;
+  });
+  saveDraft(`edit of ${id}`, null);
+  changeEntities({ id, isDeleted: true });
 }

@@ -1,15 +1,16 @@
 // A paginated table of weather stations, for operators. Each row shows the reporting interval that the server
 // asks of the station, and its battery voltage over the last week.
 
-import { request } from "../api/graphql.js";
 import { toPoints } from "../charts/marks.js";
 import { sparkline } from "../charts/sparkline.js";
-import { asyncButton } from "../ui/controls.js";
+import { query } from "../store/queries.js";
+import { viewState } from "../store/resources.js";
 import { h } from "../ui/dom.js";
-import { badge, locationLink, table } from "../ui/layout.js";
-import { asyncView, emptyMessage } from "../ui/states.js";
+import { badge, locationLink, stationHref, table } from "../ui/layout.js";
+import { emptyMessage, whenLoaded } from "../ui/states.js";
 import { DAY, recentRange, SECOND, timeAgo } from "../ui/time.js";
 import { formatMeasurement } from "../ui/units.js";
+import { newKeyButton } from "./station-keys.js";
 
 const STATIONS_QUERY = `query Stations($after: String, $from: DateTime!, $to: DateTime!) {
   stations(first: 20, after: $after) {
@@ -21,49 +22,41 @@ const STATIONS_QUERY = `query Stations($after: String, $from: DateTime!, $to: Da
   }
 }`;
 const VOLTS = { symbol: "V", digits: 2 };
-const HEADINGS = ["Station", "Place", "Last seen", "Interval", "Battery", "Battery, 7 days"];
+const HEADINGS = ["Station", "Place", "Last seen", "Interval", "Battery", "Battery, 7 days", "Key"];
 
-export function stationTable({ signal }) {
+/** `onNewKey` is called after the operator has replaced a station's key. */
+export function stationTable(onNewKey) {
   // The end cursors of all pages before the current one, kept so that "Previous" can go back.
-  let cursors = [];
-
-  function goToPage(newCursors) {
-    cursors = newCursors;
-    return list.reload();
-  }
-
-  const list = asyncView({
-    signal,
-    refreshMs: 10 * SECOND,
-    async load() {
-      const timeRange = recentRange(7 * DAY);
+  const { cursors, set } = viewState("station pages", { cursors: [] });
+  const result = query(
+    STATIONS_QUERY,
+    { after: cursors.at(-1) },
+    {
+      currentVariables: () => recentRange(7 * DAY),
       // `partial` keeps the table when one subgraph fails, and leaves that subgraph's fields null.
-      return {
-        timeRange,
-        ...(await request(
-          STATIONS_QUERY,
-          { after: cursors.at(-1), ...timeRange },
-          { signal, partial: true },
-        )),
-      };
+      partial: true,
+      refreshMs: 10 * SECOND,
+      topic: "stations",
     },
-    render({ timeRange, stations: { nodes, pageInfo } }) {
-      if (nodes.length === 0)
-        return emptyMessage("No station yet. Add one with ", h("code", {}, "barograph station add"), ".");
-      const pageButtons = [
-        cursors.length > 0 && asyncButton("Previous", () => goToPage(cursors.slice(0, -1))),
-        pageInfo.hasNextPage && asyncButton("Next", () => goToPage([...cursors, pageInfo.endCursor])),
-      ];
-      return [
-        table(
-          HEADINGS,
-          nodes.map((station) => stationCells(station, timeRange)),
-        ),
-        h("div", { class: "row more" }, pageButtons),
-      ];
-    },
+  );
+  const pageButton = (label, newCursors) =>
+    h("button", { onclick: () => set({ cursors: newCursors }) }, label);
+  return whenLoaded(result, ({ stations: { nodes, pageInfo } }) => {
+    if (nodes.length === 0) return emptyMessage("There is no station yet.");
+    const timeRange = recentRange(7 * DAY);
+    return [
+      table(
+        HEADINGS,
+        nodes.map((station) => [...stationCells(station, timeRange), newKeyButton(station, onNewKey)]),
+      ),
+      h(
+        "div",
+        { class: "row more" },
+        cursors.length > 0 && pageButton("Previous", cursors.slice(0, -1)),
+        pageInfo.hasNextPage && pageButton("Next", [...cursors, pageInfo.endCursor]),
+      ),
+    ];
   });
-  return list;
 }
 
 function stationCells(station, timeRange) {
@@ -75,7 +68,7 @@ function stationCells(station, timeRange) {
   const interval = `${station.reportEvery} s`;
   return [
     [
-      h("strong", {}, station.code),
+      h("strong", {}, h("a", { href: stationHref(station) }, station.code)),
       " ",
       station.revoked && badge("Revoked", "severe"),
       h("small", {}, station.name),

@@ -1,13 +1,15 @@
 // Lists the user's alert subscriptions, and lets the user remove each one or change its minimum severity.
 
-import { SEVERITIES } from "../api/alerts.js";
-import { request } from "../api/graphql.js";
-import { asyncButton } from "../ui/controls.js";
+import { SEVERITIES } from "../store/alerts.js";
+import { mutate } from "../store/queries.js";
+import { viewState } from "../store/resources.js";
+import { me } from "../store/state.js";
+import { toastError } from "../store/toasts.js";
+import { asyncButton, selectMenu } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { formatEnum } from "../ui/labels.js";
 import { locationLink } from "../ui/layout.js";
 import { emptyMessage } from "../ui/states.js";
-import { toastError } from "../ui/toasts.js";
 
 export const SUBSCRIBE = "mutation Subscribe($id: ID!) { subscribeToAlerts(locationId: $id) { id } }";
 export const UNSUBSCRIBE = "mutation Unsubscribe($id: ID!) { unsubscribeFromAlerts(locationId: $id) { id } }";
@@ -16,47 +18,39 @@ export const UNSUBSCRIBE = "mutation Unsubscribe($id: ID!) { unsubscribeFromAler
 const CHANGE_SUBSCRIPTION = `mutation ChangeSubscription($id: ID!, $minSeverity: Severity!, $kinds: [AlertKind!]!) {
   subscribeToAlerts(locationId: $id, minSeverity: $minSeverity, kinds: $kinds) { id }
 }`;
-const SUBSCRIPTIONS_QUERY =
-  "query Subscriptions { me { alertSubscriptions { location { id name } minSeverity kinds } } }";
 
-export async function fetchSubscriptions(signal) {
-  const { me } = await request(SUBSCRIPTIONS_QUERY, {}, { signal });
-  return me.alertSubscriptions.filter(({ location }) => location);
-}
-
-export function subscriptionList(subscriptions, onRemoved) {
+export function subscriptionList() {
+  const subscriptions = me().alertSubscriptions.filter(({ location }) => location);
   if (subscriptions.length === 0) return emptyMessage("Open a place and choose “Get alerts”.");
-  return h(
-    "ul",
-    { class: "rows" },
-    subscriptions.map((subscription) => subscriptionRow(subscription, onRemoved)),
-  );
+  return h("ul", { class: "rows" }, subscriptions.map(subscriptionRow));
 }
 
-function subscriptionRow({ location, minSeverity, kinds }, onRemoved) {
+function subscriptionRow({ location, minSeverity, kinds }) {
   const { id, name } = location;
-  const options = SEVERITIES.map((value) =>
-    h("option", { value, selected: value === minSeverity }, `${formatEnum(value)} or worse`),
-  );
-  const select = h("select", { "aria-label": `Least severity for ${name}`, onchange: saveSeverity }, options);
+  const send = (mutation, variables) => mutate(mutation, { id, ...variables }, { changes: ["session"] });
+  const row = viewState(`subscription ${id}`, { unsavedSeverity: null });
 
-  async function saveSeverity() {
-    const newSeverity = select.value;
-    try {
-      await request(CHANGE_SUBSCRIPTION, { id, minSeverity: newSeverity, kinds });
-      minSeverity = newSeverity;
-    } catch (error) {
-      select.value = minSeverity;
-      toastError(error);
-    }
+  async function onChange(severity) {
+    row.set({ unsavedSeverity: severity });
+    await send(CHANGE_SUBSCRIPTION, { minSeverity: severity, kinds }).catch(toastError);
+    if (row.unsavedSeverity === severity) row.set({ unsavedSeverity: null });
   }
 
-  const remove = () => request(UNSUBSCRIBE, { id }).then(onRemoved);
+  const menu = selectMenu({
+    "aria-label": `Least severity for ${name}`,
+    options: SEVERITIES.map((severity) => [severity, `${formatEnum(severity)} or worse`]),
+    selected: row.unsavedSeverity ?? minSeverity,
+    onChange,
+  });
   return h(
     "li",
-    {},
+    { key: id },
     locationLink(location),
-    select,
-    asyncButton("×", remove, { class: "plain", title: "Remove", "aria-label": `Remove ${name}` }),
+    menu,
+    asyncButton("×", () => send(UNSUBSCRIBE), {
+      class: "plain",
+      title: "Remove",
+      "aria-label": `Remove ${name}`,
+    }),
   );
 }

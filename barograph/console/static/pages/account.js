@@ -1,38 +1,36 @@
-// The account page. It offers the ways to sign in, or lets a signed-in user change their display name and
-// sign out.
+// The account page. It offers the ways to sign in, or lets a signed-in user change their display name, sign
+// out or delete their account.
 
-import { notifyCredentialsChanged } from "../api/credentials.js";
-import { request } from "../api/graphql.js";
-import { providerSignInUrl, signInWithToken, signOut } from "../api/session.js";
-import { signInPrompt } from "../components/sign-in-prompt.js";
-import { asyncButton, asyncHandler } from "../ui/controls.js";
+import { signInPrompt, tokenForm } from "../components/sign-in.js";
+import { mutate } from "../store/queries.js";
+import { viewState } from "../store/resources.js";
+import { route } from "../store/route.js";
+import { deleteAccount, providerSignInUrl, signInWithToken, signOut } from "../store/session.js";
+import { draft, me, saveDraft, state } from "../store/state.js";
+import { toast } from "../store/toasts.js";
+import { asyncButton, singleFieldForm } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { card, page, stack } from "../ui/layout.js";
-import { toast } from "../ui/toasts.js";
 
-const RENAME_USER = "mutation Rename($name: String) { updateProfile(name: $name) { id } }";
+const RENAME_USER = "mutation Rename($name: String) { updateProfile(name: $name) { id name } }";
+const CONFIRMATION = "delete";
 
-/** `app.me` is the signed-in user, if any. An operator is an administrator. */
-export function accountPage(app) {
-  return h("div", { class: "narrow" }, app.me ? profileView(app) : signInView(app));
+export function accountPage() {
+  // `next` is the page from which the user came to sign in.
+  const next = route()
+    .parameters.get("next")
+    ?.match(/^#\/.*/)?.[0];
+  if (me() && next) location.replace(next);
+  return h("div", { key: me()?.id, class: "narrow" }, me() ? profileView() : signInView(next));
 }
 
-function signInView(app) {
-  // `demo` is set only on a demo server, which is interactive if it lets this visitor make changes.
-  // `setup.hasProvider` is true if the server offers sign-in through an OpenID Connect provider.
-  const { demo, setup } = app;
+function signInView(next) {
+  const { demo, setup } = state;
   const providerLink = h(
     "a",
-    { class: "button primary", href: providerSignInUrl() },
+    { class: "button primary", href: providerSignInUrl(next ?? "") },
     "Sign in with your provider",
   );
-  const inputAttributes = {
-    id: "token",
-    type: "password",
-    autocomplete: "off",
-    required: true,
-    maxlength: 16_384,
-  };
   const tokenSection = stack(
     h(
       "p",
@@ -42,56 +40,77 @@ function signInView(app) {
       " for an operator’s token.",
     ),
     h("pre", {}, "barograph token --sub NAME"),
-    singleFieldForm("Access token", inputAttributes, "Use token", signInWithToken),
-    h("small", {}, "The token is stored for this tab only."),
+    tokenForm("token", "Access token", signInWithToken),
+    h("small", {}, "The token is stored in this browser until you sign out or it expires."),
   );
   return page(
     "Sign in",
     "To save places, get alerts and post reports.",
     demo?.isInteractive &&
-      card(
-        "In the demo",
-        signInPrompt("Sign in with one click as a demo visitor, with operator rights.", app),
-      ),
+      card("In the demo", signInPrompt("Sign in with one click as a demo visitor, with operator rights.")),
     setup.hasProvider && card("With your account", providerLink),
     card("With a token", tokenSection),
   );
 }
 
-function profileView({ me, isOperator }) {
+function profileView() {
   async function rename(name) {
-    await request(RENAME_USER, { name: name || null });
+    await mutate(RENAME_USER, { name: name || null }, { changes: ["session"] });
+    saveDraft("name", null);
     toast("Your name is saved.", { key: "renamed" });
-    notifyCredentialsChanged();
   }
 
-  const inputAttributes = { id: "name", value: me.name, maxlength: 100, autocomplete: "name" };
+  const input = {
+    id: "name",
+    maxlength: 100,
+    autocomplete: "name",
+    value: draft("name") ?? me().name,
+    oninput: ({ target }) => saveDraft("name", target.value),
+  };
   return page(
     "Account",
-    `Signed in as ${me.id}${isOperator ? ", an operator" : ""}.`,
-    card("Profile", singleFieldForm("Name, as others see it", inputAttributes, "Save", rename)),
-    h("p", {}, asyncButton("Sign out", signOut, { id: "sign-out" })),
+    `Signed in as ${me().id}${state.session.isOperator ? ", an operator" : ""}.`,
+    card("Profile", singleFieldForm("Name, as others see it", input, "Save", rename)),
+    h("p", {}, asyncButton("Sign out", signOut)),
+    card("Delete your account", deletion()),
   );
 }
 
-function singleFieldForm(label, attributes, buttonLabel, submit) {
-  const input = h("input", attributes);
-  const errorMessage = h("p", { class: "error-message", role: "alert" });
-  const onsubmit = asyncHandler(
-    () => submit(input.value.trim()),
-    (error) => (errorMessage.textContent = error.message),
-  );
-  const row = h(
-    "div",
-    { class: "row" },
-    input,
-    h("button", { id: `${attributes.id}-submit`, class: "primary" }, buttonLabel),
-  );
-  return h(
-    "form",
-    { class: "field", onsubmit },
-    h("label", { for: attributes.id }, label),
-    row,
-    errorMessage,
+function deletion() {
+  const { isAsking, set } = viewState(`deletion of ${me().id}`, { isAsking: false });
+
+  async function confirmDeletion(text) {
+    if (text.toLowerCase() !== CONFIRMATION)
+      throw new Error(`Nothing was deleted. Type “${CONFIRMATION}” first.`);
+    await deleteAccount();
+    toast("Your account has been deleted.", { key: "deleted" });
+  }
+
+  const input = {
+    id: "confirmation",
+    autocomplete: "off",
+    maxlength: 20,
+    onmount: (element) => element.focus(),
+  };
+  return stack(
+    h(
+      "p",
+      { class: "muted" },
+      "This deletes your profile, saved places, alert subscriptions, devices, webhooks, reports, likes and ",
+      "follows, and signs you out. It cannot be undone.",
+    ),
+    isAsking &&
+      singleFieldForm(
+        `To confirm, type “${CONFIRMATION}”`,
+        input,
+        "Delete for good",
+        confirmDeletion,
+        "danger",
+      ),
+    h(
+      "p",
+      {},
+      h("button", { onclick: () => set({ isAsking: !isAsking }) }, isAsking ? "Cancel" : "Delete account"),
+    ),
   );
 }

@@ -1,82 +1,92 @@
-// The home page: the user's saved locations and the trending locations and tags. In the demo it also shows
-// the simulated storm.
+// The home page: the user's saved locations, those with a station, and the trending locations and tags. In
+// the demo it also shows the simulated storm. Until the server has weather, it is the first-run page.
 
-import { request } from "../api/graphql.js";
 import { locationTiles } from "../components/location-tiles.js";
-import { liveCommand, otherSources } from "../components/missing-weather.js";
+import { notice } from "../components/missing-weather.js";
 import { myLocationButton } from "../components/my-location.js";
+import { issuedKey } from "../components/station-keys.js";
 import { stormWatch } from "../components/storm-watch.js";
-import { fetchTrendingLocationIds, trendingLocationsCard, trendingTagsCard } from "../components/trends.js";
+import { trendingLocationIds, trendingLocationsCard, trendingTagsCard } from "../components/trends.js";
+import { weatherPresence } from "../components/weather-sources.js";
+import { query } from "../store/queries.js";
+import { viewState } from "../store/resources.js";
+import { href } from "../store/route.js";
+import { me, state } from "../store/state.js";
 import { h } from "../ui/dom.js";
 import { columns, setTitle, stack } from "../ui/layout.js";
-import { asyncView, emptyMessage } from "../ui/states.js";
+import { emptyMessage, loadingIndicator, whenLoaded } from "../ui/states.js";
+import { chooseStationPath, firstRunPage } from "./start.js";
 
-const SAVED_LOCATIONS_QUERY = "query SavedPlaces { me { locations { id } } }";
-const STATIONS_QUERY = "query HasStations { locationPage(withStations: true, first: 1) { nodes { id } } }";
-// The GeoNames id of London.
-const EXAMPLE_LOCATION = "2643743";
+const STATION_PLACES_QUERY = `query StationPlaces {
+  locationPage(withStations: true, first: 8) { nodes { id } pageInfo { hasNextPage } }
+}`;
 
-export function homePage(app) {
-  // `me` is the signed-in user, or null. `demo` is null outside the demo, and its `places` are location ids.
-  const { me, demo, signal } = app;
-  const fetchSavedIds = async () =>
-    (await request(SAVED_LOCATIONS_QUERY, {}, { signal })).me.locations.map(({ id }) => id);
-  const tileSection = (title, fetchIds, emptyText) =>
-    h(
-      "section",
-      { class: "tile-section", "aria-label": title },
-      h("h2", {}, title),
-      locationTiles(fetchIds, app, emptyMessage(emptyText)),
-    );
-  setTitle("Places");
+export function homePage() {
+  const presence = weatherPresence();
+  // The first-run page stays after weather has arrived, because the user may still be working on it.
+  const home = viewState("home", { isFirstRun: false });
+  home.isFirstRun ||= presence.data === false;
+  if (presence.data === undefined && !presence.error) return loadingIndicator();
+  if (!home.isFirstRun) return placesPage();
+  const leave = () => home.set({ isFirstRun: false });
   return stack(
-    h("h1", { class: "visually-hidden" }, "Places"),
-    demo ? stormWatch(app) : banner(app, fetchSavedIds),
-    me && tileSection("Your places", fetchSavedIds, "Open a place and choose “Save” to keep it here."),
-    demo
-      ? tileSection("Simulated stations", () => demo.places, "The demo has no stations.")
-      : tileSection(
-          "Most looked up",
-          () => fetchTrendingLocationIds(signal),
-          "Search for a place, and it will show here.",
-        ),
-    columns(trendingLocationsCard(app), trendingTagsCard(app)),
+    firstRunPage(h("button", { class: "primary", onclick: leave }, "See the weather")),
+    me()?.locations.length > 0 && savedPlaces(),
   );
 }
 
-/** Says so if the server has no source of weather, and otherwise welcomes a visitor without saved places. */
-function banner({ me, setup, signal }, fetchSavedIds) {
-  const hasStations = async () =>
-    (await request(STATIONS_QUERY, {}, { signal })).locationPage.nodes.length > 0;
-  const view = asyncView({
-    signal,
-    async load() {
-      if (!setup.fetchesWeather && !setup.isLive && !(await hasStations())) return noWeatherBanner();
-      return me && (await fetchSavedIds()).length > 0 ? null : welcomeBanner(setup);
-    },
-    render: (content) => content,
-  });
-  return h("div", { class: "hide-if-empty" }, view);
-}
-
-function noWeatherBanner() {
+function placesPage() {
+  // `demo` is null outside the demo, and its `places` are location ids.
+  const { demo, setup } = state;
+  const trendingTiles = (ids) => tiles("trending", ids, "Search for a place, and it will show here.");
+  setTitle("Places");
   return h(
-    "section",
-    { class: "card dark welcome", "aria-label": "Welcome" },
-    h("h2", {}, "No weather is coming in yet"),
-    h(
-      "div",
-      { class: "help" },
-      h(
-        "p",
-        {},
-        "This server has no weather provider and no station. ",
-        "For real weather anywhere, stop it and start it with:",
-      ),
-      liveCommand(),
-      otherSources(EXAMPLE_LOCATION),
-    ),
+    "div",
+    { key: "places", class: "stack" },
+    h("h1", { class: "visually-hidden" }, "Places"),
+    keyReminder(),
+    demo ? stormWatch() : !me()?.locations.length && welcomeBanner(setup),
+    me() && savedPlaces(),
+    !demo && stationPlaces(),
+    demo
+      ? tileSection("Simulated stations", tiles("demo", demo.places, "The demo has no stations."))
+      : tileSection("Most looked up", whenLoaded(trendingLocationIds(), trendingTiles)),
+    columns(trendingLocationsCard(), trendingTagsCard()),
   );
+}
+
+/** The user may have been given a station's key at this URL, while it still showed the first-run page. */
+function keyReminder() {
+  const code = issuedKey()?.station.code;
+  const link = h("a", { href: href("start"), onclick: chooseStationPath }, `The key and settings of ${code}`);
+  return code && notice("minor", "locate", h("p", {}, link, " are still available in this tab."));
+}
+
+function savedPlaces() {
+  const ids = me().locations.map(({ id }) => id);
+  return tileSection("Your places", tiles("saved", ids, "Open a place and choose “Save” to keep it here."));
+}
+
+/** A new install has no saved or trending places, so this is where its first reading shows. */
+function stationPlaces() {
+  const places = query(STATION_PLACES_QUERY, {}, { topic: "stations" }).data?.locationPage;
+  if (!places?.nodes.length) return null;
+  return tileSection("Places with a station", [
+    locationTiles(
+      "stations",
+      places.nodes.map(({ id }) => id),
+    ),
+    places.pageInfo.hasNextPage &&
+      h("p", { class: "more" }, h("a", { href: href("map") }, "See them all on the map")),
+  ]);
+}
+
+function tileSection(title, content) {
+  return h("section", { class: "tile-section", "aria-label": title }, h("h2", {}, title), content);
+}
+
+function tiles(name, ids, emptyText) {
+  return ids.length > 0 ? locationTiles(name, ids) : emptyMessage(emptyText);
 }
 
 function welcomeBanner({ isLive }) {
@@ -102,5 +112,12 @@ function welcomeBanner({ isLive }) {
       myLocationButton(),
     ),
     h("small", {}, "Your location is rounded to about 1 km before it leaves the browser."),
+    h(
+      "small",
+      {},
+      "Is this your server? ",
+      h("a", { href: href("start") }, "Add a station or import history"),
+      ".",
+    ),
   );
 }

@@ -1,9 +1,7 @@
 // The page of one location. Each card sends its own query, so that a failure affects only that card.
 
-import { startStorm } from "../api/demo.js";
-import { watchForecastStatus } from "../api/forecast-status.js";
 import { request } from "../api/graphql.js";
-import { LOCATION_FIELDS } from "../api/locations.js";
+import { fetchLocation, LOCATION_FIELDS } from "../api/locations.js";
 import { addNearestTowns } from "../api/points.js";
 import { airQualityCard } from "../components/air-quality.js";
 import { liveAlerts } from "../components/alerts.js";
@@ -14,97 +12,91 @@ import { liveChart } from "../components/live-chart.js";
 import { locationActions } from "../components/location-actions.js";
 import { meteogramCard } from "../components/meteogram.js";
 import { forecastNotice } from "../components/missing-weather.js";
-import { POST_PAGE_FIELDS, postComposer, postList } from "../components/posts.js";
+import { postComposer } from "../components/post-forms.js";
+import { POST_PAGE_FIELDS, postList, POSTS_OPTIONS } from "../components/posts.js";
 import { sensorsCard } from "../components/sensors.js";
 import { sourceList } from "../components/sources.js";
-import { asyncButton } from "../ui/controls.js";
-import { h, setChildren } from "../ui/dom.js";
+import { stormButton } from "../components/storm-watch.js";
+import { locationSubject } from "../store/history.js";
+import { pagedQuery } from "../store/queries.js";
+import { load } from "../store/resources.js";
+import { me, state } from "../store/state.js";
+import { toast } from "../store/toasts.js";
+import { h } from "../ui/dom.js";
 import { distanceAndDirection, locationSubtitle, locationTitle } from "../ui/labels.js";
 import { badge, card, locationLink, setTitle, stack } from "../ui/layout.js";
-import { asyncView } from "../ui/states.js";
-import { formatTime, runEvery, SECOND, WEEKDAY_TIME_FORMAT } from "../ui/time.js";
-import { toast } from "../ui/toasts.js";
-import { formatDistance, formatNumber } from "../ui/units.js";
+import { whenLoaded } from "../ui/states.js";
+import { formatTime, WEEKDAY_TIME_FORMAT, zoneLabel } from "../ui/time.js";
+import { currentUnits, formatMeasurement, formatNumber } from "../ui/units.js";
 import { notFoundPage } from "./not-found.js";
 
-// `location(id:)` counts as a view in the trending statistics. The cards use `node(id:)`, which does not.
-// This query selects no weather, so the location's name never waits for a provider.
-const LOCATION_QUERY = `query Place($id: ID!) {
-  location(id: $id) { ${LOCATION_FIELDS} population stations { id code name lastSeenAt } }
-}`;
+// These fields include no weather, so the location's name never waits for a provider.
+const FIELDS = `${LOCATION_FIELDS} population stations { id code name lastSeenAt }`;
+const LOOK_UP_QUERY = `query Place($id: ID!) { location(id: $id) { ${FIELDS} } }`;
 const POSTS_QUERY = `query PlacePosts($id: ID!, $after: String) {
   node(id: $id) { ... on Location { posts(first: 5, after: $after) { ${POST_PAGE_FIELDS} } } }
 }`;
 
-export function locationPage(app, id) {
-  const { signal } = app;
-
-  async function load() {
-    try {
-      // With `partial`, the page still renders if only `stations` fails.
-      const { location } = await request(LOCATION_QUERY, { id }, { signal, partial: true });
-      await addNearestTowns([location], signal);
-      return { location };
-    } catch (error) {
-      // The id is malformed, such as a point's with a latitude over 90, so trying again cannot help.
-      if (error.code === "BAD_USER_INPUT") return { problem: error.message };
-      throw error;
-    }
-  }
-
-  return asyncView({
-    signal,
-    load,
-    render: ({ location, problem }) => (location ? content(location, app) : notFoundPage({ problem })),
+export function locationPage(id) {
+  const result = load(`place ${id}`, (signal, previous) => fetchPlace(id, previous, signal), {
+    topic: "stations",
   });
+  return whenLoaded(result, ({ location, problem }) =>
+    location ? content(location) : notFoundPage(problem),
+  );
 }
 
-function content(location, app) {
-  // `app.demo` is null outside demo mode. Its `places` are the ids of the simulated locations, and
-  // `isInteractive` is whether this visitor may start storms.
-  const isSimulated = Boolean(app.demo?.places.includes(location.id));
-  const sendStorm = () =>
-    startStorm(location.id).then(() => toast(`A storm is on its way to ${location.name}.`, { key: "storm" }));
-  const stormButton = isSimulated && app.demo.isInteractive && asyncButton("Send a storm", sendStorm);
+async function fetchPlace(id, previous, signal) {
+  // With `partial`, the page still renders if only `stations` fails.
+  const options = { signal, partial: true };
+  try {
+    // `location(id:)` counts as a view in the trending statistics, so only the first request uses it.
+    const location = previous?.location
+      ? await fetchLocation("PlaceAgain", previous.location.id, FIELDS, options)
+      : (await request(LOOK_UP_QUERY, { id }, options)).location;
+    await addNearestTowns([location], signal);
+    return { location };
+  } catch (error) {
+    // The id is malformed, such as a point's with a latitude over 90, so trying again cannot help.
+    if (error.code === "BAD_USER_INPUT") return { problem: error.message };
+    throw error;
+  }
+}
+
+function content(location) {
+  // `state.demo` is null outside the demo. Its `places` are the ids of the simulated locations.
+  const isSimulated = Boolean(state.demo?.places.includes(location.id));
+  const announceStorm = () => toast(`A storm is on its way to ${location.name}.`, { key: "storm" });
   const hasStations = location.stations?.length > 0;
-  const forecastStatus = watchForecastStatus(location.id, app.signal);
-  // The credits are reloaded whenever data from another source appears on the page.
-  const sources = sourceList(location, forecastStatus, app);
   setTitle(locationTitle(location));
   return stack(
-    h(
-      "div",
-      { class: "space-between wrap" },
-      heading(location, isSimulated, app),
-      locationActions(location, app),
-    ),
-    h(
-      "section",
-      { class: "card dark", "aria-label": "Current conditions" },
-      currentConditions(location, forecastStatus, app, sources.reload),
-    ),
+    h("div", { class: "space-between wrap" }, heading(location, isSimulated), locationActions(location)),
+    h("section", { class: "card dark", "aria-label": "Current conditions" }, currentConditions(location)),
     h(
       "section",
       { class: "hide-if-empty", "aria-label": "Alerts", "aria-live": "polite" },
-      liveAlerts([location.id], app, {}),
+      liveAlerts([location.id]),
     ),
-    forecastNotice(location, forecastStatus, app),
-    meteogramCard(location, forecastStatus, app),
-    dailyForecastCard(location, forecastStatus, app),
-    airQualityCard(location, app, sources.reload),
-    hasStations && card("Last 5 minutes", liveChart(location, app), stormButton),
-    hasStations && sensorsCard(location, app),
-    historyCard(location, app),
-    card("Reports", locationPosts(location, app)),
-    card("Sources", sources),
+    forecastNotice(location),
+    meteogramCard(location),
+    dailyForecastCard(location),
+    airQualityCard(location),
+    hasStations &&
+      card(
+        "Last 5 minutes",
+        liveChart(location),
+        isSimulated && stormButton("Send a storm", location, announceStorm),
+      ),
+    hasStations && sensorsCard(location),
+    historyCard(locationSubject(location), { hasOwnPage: true }),
+    card("Reports", locationPosts(location)),
+    card("Sources", sourceList(location)),
   );
 }
 
-function heading(location, isSimulated, { units, signal }) {
-  const clock = h("span", { class: "clock" });
-  runEvery(SECOND, signal, () =>
-    setChildren(clock, formatTime(Date.now(), location.timeZone, WEEKDAY_TIME_FORMAT), " local time "),
-  );
+function heading(location, isSimulated) {
+  const { town, population, timeZone } = location;
+  const localTime = formatTime(Date.now(), timeZone, WEEKDAY_TIME_FORMAT);
   return h(
     "div",
     {},
@@ -113,23 +105,21 @@ function heading(location, isSimulated, { units, signal }) {
       "p",
       { class: "muted" },
       locationSubtitle(location),
-      location.town && [" · ", relativeToTown(location, units)],
-      location.population && ` · Population\u00a0${formatNumber(location.population)}`,
+      town && [" · ", relativeToTown(location)],
+      population > 0 && ` · Population\u00a0${formatNumber(population)}`,
       " · ",
-      clock,
+      h("span", { class: "clock" }, `${localTime} local time (${zoneLabel(timeZone)}) `),
       isSimulated && badge("Simulated weather"),
     ),
   );
 }
 
-function relativeToTown({ coordinates, town }, units) {
+function relativeToTown({ coordinates, town }) {
   const [km, direction] = distanceAndDirection(town.coordinates, coordinates);
-  return [`${formatDistance(km, units)} ${direction} of `, locationLink(town)];
+  return [`${formatMeasurement(km, currentUnits().distance)} ${direction} of `, locationLink(town)];
 }
 
-function locationPosts(location, app) {
-  const fetchPage = async (after) =>
-    (await request(POSTS_QUERY, { id: location.id, after }, { signal: app.signal })).node.posts;
-  const list = postList(fetchPage, app, "Nobody has reported from here yet.");
-  return [app.me && postComposer({ location, onPosted: list.reload }), list];
+function locationPosts(location) {
+  const posts = pagedQuery(POSTS_QUERY, { id: location.id }, ({ node }) => node?.posts, POSTS_OPTIONS);
+  return [me() && postComposer(location), postList(posts, "Nobody has reported from here yet.")];
 }

@@ -1,20 +1,21 @@
-// Generic form controls: buttons that run an asynchronous action, and a segmented control.
+// Generic form controls: buttons and forms that run an asynchronous action, and a segmented control.
 
-import { h, setChildren } from "./dom.js";
-import { toastError } from "./toasts.js";
+import { viewState } from "../store/resources.js";
+import { toastError } from "../store/toasts.js";
+import { h } from "./dom.js";
 
 /**
  * Wraps an async `action` as an event listener that reports errors, and ignores events while the action is
  * running. It marks the control with `aria-busy`, because `disabled` would make it lose focus.
  */
-export function asyncHandler(action, onError = toastError) {
+function asyncHandler(action, onError = toastError) {
   return async (event) => {
     event.preventDefault();
     const control = event.currentTarget;
     if (control.ariaBusy) return;
     control.ariaBusy = "true";
     try {
-      await action();
+      await action(control);
     } catch (error) {
       onError(error);
     } finally {
@@ -27,22 +28,44 @@ export function asyncButton(label, action, attributes = {}) {
   return h("button", { type: "button", onclick: asyncHandler(action), ...attributes }, label);
 }
 
+/** A button that shows `isOn`. Pressing it calls `onToggle` with the other state. */
+export function toggleButton(label, { isOn, onToggle, ...attributes }) {
+  return asyncButton(label, () => onToggle(!isOn), { "aria-pressed": String(Boolean(isOn)), ...attributes });
+}
+
 /**
- * A button that changes state only after `onToggle(isOn)` succeeds, or when its `setPressed(isOn)` method is
- * called. `label(isOn)` returns the button's content.
+ * A form that calls `onSubmit(formElement)`, and shows the error that it throws until the next input. `key`
+ * must be unique on the page.
  */
-export function toggleButton({ isOn, label, onToggle, ...attributes }) {
-  async function flip() {
-    const nextState = button.ariaPressed !== "true";
-    await onToggle(nextState);
-    button.setPressed(nextState);
+export function asyncForm({ key, onSubmit, ...attributes }, ...content) {
+  const form = viewState(`form ${key}`, { error: null });
+  const clearError = () => form.set({ error: null });
+
+  function submit(element) {
+    clearError();
+    return onSubmit(element);
   }
-  const button = asyncButton(null, flip, attributes);
-  button.setPressed = (state) => {
-    setChildren(button, label(state)).ariaPressed = String(state);
-  };
-  button.setPressed(isOn);
-  return button;
+
+  return h(
+    "form",
+    {
+      key,
+      onsubmit: asyncHandler(submit, (error) => form.set({ error })),
+      oninput: clearError,
+      ...attributes,
+    },
+    content,
+    h("p", { class: "error-message", role: "alert" }, form.error?.message),
+  );
+}
+
+/** A form of one input, given by its attributes. `submit` is called with the trimmed text. */
+export function singleFieldForm(label, input, buttonLabel, submit, buttonClass = "primary") {
+  return asyncForm(
+    { key: input.id, class: "field", onSubmit: (form) => submit(form.querySelector("input").value.trim()) },
+    h("label", { for: input.id }, label),
+    h("div", { class: "row" }, h("input", input), h("button", { class: buttonClass }, buttonLabel)),
+  );
 }
 
 /**
@@ -51,9 +74,22 @@ export function toggleButton({ isOn, label, onToggle, ...attributes }) {
  */
 export function segmentedControl({ name, label, options, selected, onChange }) {
   const radios = Object.entries(options).map(([value, text]) => {
-    const state = { id: `${name}-${value}`, name, checked: value === selected };
-    const radio = h("input", { type: "radio", ...state, onchange: () => onChange(value) });
+    const radio = h("input", {
+      type: "radio",
+      name,
+      checked: value === selected,
+      onchange: () => onChange(value),
+    });
     return h("label", {}, radio, h("span", {}, text));
   });
   return h("div", { class: "segmented-control", role: "radiogroup", "aria-label": label }, radios);
+}
+
+/** A drop-down menu. `options` is a list of `[value, label]`. */
+export function selectMenu({ options, selected, onChange, ...attributes }) {
+  return h(
+    "select",
+    { value: selected, onchange: ({ target }) => onChange(target.value), ...attributes },
+    options.map(([value, label]) => h("option", { key: value, value }, label)),
+  );
 }

@@ -39,6 +39,14 @@ export function compassPoint(degrees) {
   return COMPASS_POINTS[Math.round(degrees / 45) % COMPASS_POINTS.length];
 }
 
+/** A reading's source is a station's code, or a provider's name. Only the latter contains a space. */
+export function isStationCode(source) {
+  return !source.includes(" ");
+}
+
+/** Sorts labels so that "Soil moisture 2" comes before "Soil moisture 10". */
+export const compareLabels = new Intl.Collator("en", { numeric: true }).compare;
+
 export function stationName({ code, name }) {
   return name && name !== code ? `${name} (${code})` : code;
 }

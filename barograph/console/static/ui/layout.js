@@ -1,6 +1,7 @@
 // Layout primitives that all pages share: headings, cards, columns, tables, badges, commands and
 // links.
 
+import { href } from "../store/route.js";
 import { h } from "./dom.js";
 
 export function setTitle(title) {
@@ -15,7 +16,7 @@ export function page(title, subtitle, ...content) {
 
 export function card(title, content, headerExtra) {
   const head = h("div", { class: "card-head" }, h("h2", {}, title), headerExtra);
-  return h("section", { class: "card", "aria-label": title }, head, content);
+  return h("section", { key: title, class: "card", "aria-label": title }, head, content);
 }
 
 export function stack(...content) {
@@ -63,8 +64,11 @@ export function command(...words) {
 }
 
 export function locationHref({ id }) {
-  // A URL's fragment may hold the colon and comma of a point's id, which is easier to read with them.
-  return `#/place/${encodeURIComponent(id).replaceAll("%3A", ":").replaceAll("%2C", ",")}`;
+  return href("place", id);
+}
+
+export function stationHref({ code }) {
+  return href("station", code);
 }
 
 export function locationLink(location) {

@@ -1,8 +1,9 @@
-// The loading, empty and error states of data from the server, and `asyncView`, which loads data and renders
-// it.
+// The loading, empty and error states of data from the server.
 
-import { h, setChildren } from "./dom.js";
-import { delay } from "./time.js";
+import { state } from "../store/state.js";
+import { asyncButton } from "./controls.js";
+import { h } from "./dom.js";
+import { badge } from "./layout.js";
 
 export function loadingIndicator() {
   return h("div", { class: "loading", role: "status" }, h("span", { class: "visually-hidden" }, "Loading…"));
@@ -12,61 +13,46 @@ export function emptyMessage(...content) {
   return h("p", { class: "empty" }, content);
 }
 
+/** `error` is that of the subscription which keeps the data up to date. */
+export function liveBadge(error) {
+  return state.isOffline || error ? badge("Not live", "moderate") : badge("Live", "live");
+}
+
 export function errorView(error, retry, title = "This could not be loaded.") {
   return h(
     "div",
-    { class: "failed", role: "alert" },
+    { key: "error", class: "failed", role: "alert" },
     h("p", {}, h("strong", {}, title), " ", error.message),
-    retry && h("button", { onclick: retry }, "Try again"),
+    retry && asyncButton("Try again", retry),
   );
 }
 
 /**
- * Creates an element that shows a loading indicator, and then `render(await load(), renderSignal)` or an
- * error. `renderSignal` aborts when the rendered content is replaced, or when `signal` aborts.
- *
- * The element loads again when its `reload()` method is called, and every `refreshMs` if that is set. That
- * may be a function that returns the next pause. A periodic refresh is skipped while the tab is hidden, or if
- * it would take away the keyboard focus.
+ * Shows a resource: a loading indicator, its error, or `view(data)`. If a refresh fails, the data stays, with
+ * a note unless the header already says that the server cannot be reached.
  */
-export function asyncView({ signal, load, render, refreshMs }) {
-  const element = h("div", { class: "async-view", tabindex: -1 }, loadingIndicator());
-  let latestAttempt = 0;
-  let renderController = new AbortController();
+export function whenLoaded({ data, error, reload }, view) {
+  const hasData = data !== undefined;
+  return h(
+    "div",
+    // The focus moves here when the focused element inside disappears.
+    { class: "async-view", tabindex: -1 },
+    !hasData && (error ? errorView(error, reload) : loadingIndicator()),
+    hasData && error && !state.isOffline && outdatedNote(error),
+    hasData && [guarded(() => view(data))],
+  );
+}
 
-  function show(createContent) {
-    const hadFocus = element.contains(document.activeElement);
-    renderController.abort();
-    renderController = new AbortController();
-    setChildren(element, createContent(AbortSignal.any([signal, renderController.signal])));
-    if (hadFocus) element.focus({ preventScroll: true });
+/** Returns `view()`. If that has a bug, it returns an error instead, so that the rest of the page works. */
+export function guarded(view) {
+  try {
+    return view();
+  } catch (error) {
+    reportError(error);
+    return errorView(error, null, "This could not be shown.");
   }
+}
 
-  element.reload = async () => {
-    const attempt = ++latestAttempt;
-    const isCurrent = () => attempt === latestAttempt && !signal.aborted;
-    try {
-      const data = await load();
-      if (isCurrent()) show((renderSignal) => render(data, renderSignal));
-    } catch (error) {
-      if (isCurrent()) show(() => errorView(error, retry));
-    }
-  };
-
-  function retry() {
-    show(loadingIndicator);
-    element.reload();
-  }
-
-  async function loadAndPoll() {
-    await element.reload();
-    while (refreshMs && !signal.aborted) {
-      await delay(typeof refreshMs === "function" ? refreshMs() : refreshMs);
-      const hasKeyboardFocus = element.querySelector(":focus-visible");
-      if (!signal.aborted && !document.hidden && !hasKeyboardFocus) await element.reload();
-    }
-  }
-
-  loadAndPoll();
-  return element;
+function outdatedNote({ message }) {
+  return h("p", { class: "outdated", role: "status" }, `This may be out of date. ${message}`);
 }

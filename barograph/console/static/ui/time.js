@@ -10,16 +10,36 @@ export const DAY = 24 * HOUR;
 export const TIME_FORMAT = { hour: "numeric", minute: "2-digit" };
 export const WEEKDAY_TIME_FORMAT = { weekday: "short", ...TIME_FORMAT };
 export const DATE_FORMAT = { day: "numeric", month: "short", year: "numeric" };
+// The units in which an age is given, each with its length and the age from which it is used.
+const AGE_UNITS = [
+  ["year", 365.25 * DAY, 730.5 * DAY],
+  ["month", 30.4375 * DAY, 61 * DAY],
+  ["day", DAY, DAY],
+  ["hour", HOUR, HOUR],
+  ["minute", MINUTE, MINUTE],
+];
 
-export function formatTime(time, zone, style) {
-  return new Date(time).toLocaleString(undefined, { ...style, timeZone: zone });
+const ageFormat = new Intl.RelativeTimeFormat("en");
+// Creating a format takes far longer than using it.
+const formats = new Map();
+
+export function formatTime(time, zone, style, locale) {
+  const key = JSON.stringify([zone, style, locale]);
+  if (!formats.has(key)) formats.set(key, new Intl.DateTimeFormat(locale, { ...style, timeZone: zone }));
+  return formats.get(key).format(new Date(time));
+}
+
+/** Names a time zone and its offset at that time, as in "America/New York, GMT-5". */
+export function zoneLabel(zone, time = Date.now()) {
+  const [offset] = formatTime(time, zone, { timeZoneName: "shortOffset" }, "en").match(/GMT.*/);
+  return `${zone.replaceAll("_", " ")}, ${offset}`;
 }
 
 /** Returns the zone's offset from UTC at that time, in milliseconds. It is positive east of Greenwich. */
 export function zoneOffset(time, zone) {
-  const formatted = new Date(time).toLocaleString("en", { timeZone: zone, timeZoneName: "longOffset" });
-  const [, sign, hours = 0, minutes = 0] = formatted.match(/GMT(?:([+−-])(\d+):(\d+))?/);
-  return (sign === "+" ? 1 : -1) * (hours * HOUR + minutes * MINUTE);
+  const formatted = formatTime(time, zone, { timeZoneName: "longOffset" }, "en");
+  const [, sign, hours = 0, minutes = 0, seconds = 0] = formatted.match(/GMT(?:([+−-])(\d+):(\d+)(?::(\d+))?)?/);
+  return (sign === "+" ? 1 : -1) * (hours * HOUR + minutes * MINUTE + seconds * SECOND);
 }
 
 /** Returns the date in that zone as YYYY-MM-DD, which is the format of the API's `Date` scalar. */
@@ -39,19 +59,10 @@ export function recentRange(length, step = HOUR, end = Date.now()) {
 
 export function timeAgo(time) {
   const age = Date.now() - new Date(time);
-  const [unit, length] =
-    Object.entries({ day: DAY, hour: HOUR, minute: MINUTE }).find(([, ms]) => age >= ms) ?? [];
-  return unit ? new Intl.RelativeTimeFormat("en").format(-Math.floor(age / length), unit) : "just now";
+  const [unit, length] = AGE_UNITS.find(([, , from]) => age >= from) ?? [];
+  return unit ? ageFormat.format(-Math.floor(age / length), unit) : "just now";
 }
 
 export function delay(ms) {
   return new Promise((resolve) => setTimeout(resolve, ms));
-}
-
-/** Calls `tick` now, and again at each interval until `signal` aborts. */
-export function runEvery(ms, signal, tick) {
-  if (signal.aborted) return;
-  const timer = setInterval(tick, ms);
-  signal.addEventListener("abort", () => clearInterval(timer));
-  tick();
 }

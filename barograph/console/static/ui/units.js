@@ -1,68 +1,77 @@
-// The unit systems, and number formatting. The API converts the values, so this module mostly holds each
-// unit's symbol and precision.
+// The unit systems, and number formatting. The store holds every value in metric units, and this module
+// converts it for display. So a change of units shows at once, even while the server is down.
 
-const STORAGE_KEY = "barograph.units";
+import { state } from "../store/state.js";
+
 const NUMBER_STYLE = { useGrouping: "min2", signDisplay: "negative" };
-const KM_PER_MILE = 1.609344;
 
-// `minRange` is the smallest range that a chart's axis covers, so that small changes do not look dramatic.
+// A unit's `convert` turns a metric value into that unit. `minRange` is the smallest range that a chart's
+// axis covers, in that unit, so that small changes do not look dramatic.
 export const PERCENT = { symbol: "%", digits: 0, minRange: 100 };
 export const UV_INDEX = { symbol: "", digits: 0 };
-const METRIC = {
+export const METRIC = {
   temperature: { symbol: "°C", digits: 1, minRange: 6 },
   speed: { symbol: "m/s", digits: 1, minRange: 10 },
   pressure: { symbol: "hPa", digits: 1, minRange: 8 },
   rain: { symbol: "mm", digits: 1, minRange: 2 },
   rainRate: { symbol: "mm/h", digits: 1 },
   snow: { symbol: "mm", digits: 0, minRange: 10 },
-  distance: { symbol: "km", format: formatLength, km: 1 },
+  distance: { symbol: "km", format: formatLength },
 };
-const MILES_PER_HOUR = { symbol: "mph", digits: 0, minRange: 20 };
+// The API rounds a converted value to three decimals. Doing the same gives the same figures.
+const scaled =
+  (scale, zero = 0) =>
+  (value) =>
+    Math.round((value / scale + zero) * 1000) / 1000;
+const MILES_PER_HOUR = { symbol: "mph", digits: 0, minRange: 20, convert: scaled(0.44704) };
 
 /** Each system's `name` is a value of the API's `Units` enum. */
 export const UNIT_SYSTEMS = [
   { ...METRIC, name: "METRIC" },
-  { ...METRIC, name: "METRIC_KMH", speed: { symbol: "km/h", digits: 0, minRange: 35 } },
+  {
+    ...METRIC,
+    name: "METRIC_KMH",
+    speed: { symbol: "km/h", digits: 0, minRange: 35, convert: scaled(1 / 3.6) },
+  },
   { ...METRIC, name: "UK", speed: MILES_PER_HOUR },
-  { ...METRIC, name: "NAUTICAL", speed: { symbol: "kt", digits: 0, minRange: 20 } },
+  {
+    ...METRIC,
+    name: "NAUTICAL",
+    speed: { symbol: "kt", digits: 0, minRange: 20, convert: scaled(1852 / 3600) },
+  },
   {
     name: "IMPERIAL",
-    temperature: { symbol: "°F", digits: 1, minRange: 10 },
+    temperature: { symbol: "°F", digits: 1, minRange: 10, convert: scaled(5 / 9, 32) },
     speed: MILES_PER_HOUR,
-    pressure: { symbol: "inHg", digits: 2, minRange: 0.25 },
-    rain: { symbol: "in", digits: 2, minRange: 0.1 },
-    rainRate: { symbol: "in/h", digits: 2 },
-    snow: { symbol: "in", digits: 1, minRange: 0.5 },
-    distance: { symbol: "mi", format: formatLength, km: KM_PER_MILE },
+    pressure: { symbol: "inHg", digits: 2, minRange: 0.25, convert: scaled(33.86389) },
+    rain: { symbol: "in", digits: 2, minRange: 0.1, convert: scaled(25.4) },
+    rainRate: { symbol: "in/h", digits: 2, convert: scaled(25.4) },
+    snow: { symbol: "in", digits: 1, minRange: 0.5, convert: scaled(25.4) },
+    distance: { symbol: "mi", format: formatLength, convert: scaled(1.609344) },
   },
 ];
 
-/** Returns the unit system of the signed-in user (`me`), or else the one saved in this browser. */
-export function preferredUnits(me) {
-  const preferred = me?.units ?? localStorage.getItem(STORAGE_KEY);
-  return UNIT_SYSTEMS.find(({ name }) => name === preferred) ?? UNIT_SYSTEMS[0];
+const numberFormats = [];
+
+/** Returns the unit system that the user has chosen. */
+export function currentUnits() {
+  return UNIT_SYSTEMS.find(({ name }) => name === state.units) ?? UNIT_SYSTEMS[0];
 }
 
-export function saveUnits(name) {
-  localStorage.setItem(STORAGE_KEY, name);
+export function inUnit(metricValue, { convert }) {
+  return convert ? convert(metricValue) : metricValue;
 }
 
 export function formatNumber(value, digits = 0) {
   const fraction = { minimumFractionDigits: digits, maximumFractionDigits: digits };
-  return value.toLocaleString(undefined, { ...fraction, ...NUMBER_STYLE });
+  numberFormats[digits] ??= new Intl.NumberFormat(undefined, { ...fraction, ...NUMBER_STYLE });
+  return numberFormats[digits].format(value);
 }
 
-/** Formats a value with its unit. Null means "not measured", and is shown as a dash, never as zero. */
-export function formatMeasurement(
-  value,
-  { symbol, digits, format = (amount) => formatNumber(amount, digits) },
-) {
-  return value == null ? "–" : `${format(value)}${symbol && `\u00a0${symbol}`}`;
-}
-
-/** Formats a distance between locations, which the API gives in km whatever the unit system. */
-export function formatDistance(km, { distance }) {
-  return formatMeasurement(km / distance.km, distance);
+/** Formats a metric value in a unit. Null means "not measured", and is shown as a dash, never as zero. */
+export function formatMeasurement(value, unit) {
+  const { symbol, digits, format = (amount) => formatNumber(amount, digits) } = unit;
+  return value == null ? "–" : `${format(inUnit(value, unit))}${symbol && `\u00a0${symbol}`}`;
 }
 
 function formatLength(value) {
@@ -75,10 +84,16 @@ export function sensorKind({ name }) {
 }
 
 /** Returns the unit with which to format a sensor's values. Flag sensors, such as `leak`, show Yes or No. */
-export function sensorUnit(sensor, { flagKinds }) {
-  return flagKinds.includes(sensorKind(sensor))
-    ? { symbol: "", minRange: 1, format: (value) => (value ? "Yes" : "No") }
-    : { symbol: sensor.unit ?? "", format: formatSensorValue };
+export function sensorUnit(sensor, units) {
+  if (state.setup.flagKinds.includes(sensorKind(sensor)))
+    return { symbol: "", minRange: 1, format: (value) => (value ? "Yes" : "No") };
+  const { symbol, convert } = commonUnit(sensor, units) ?? { symbol: sensor.unit ?? "" };
+  return { symbol, convert, format: formatSensorValue };
+}
+
+/** Returns the unit that `units` has in place of a sensor's metric one, if it has any. */
+export function commonUnit({ unit }, units) {
+  return units[Object.keys(METRIC).find((name) => METRIC[name].symbol === unit)];
 }
 
 /**
@@ -92,6 +107,6 @@ function formatSensorValue(value) {
   return value.toLocaleString(undefined, { ...digits, ...NUMBER_STYLE });
 }
 
-export function formatDegrees(value) {
-  return value == null ? "–" : `${formatNumber(value)}°`;
+export function formatDegrees(celsius, { temperature }) {
+  return celsius == null ? "–" : `${formatNumber(inUnit(celsius, temperature))}°`;
 }

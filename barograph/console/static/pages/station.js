@@ -1,0 +1,38 @@
+// The page of one weather station: its status, the latest value of every sensor, and their history.
+
+import { LOCATION_FIELDS } from "../api/locations.js";
+import { historyCard } from "../components/history.js";
+import { stationSensorsCard } from "../components/sensors.js";
+import { liveSensors, stationSubject } from "../store/history.js";
+import { query } from "../store/queries.js";
+import { h } from "../ui/dom.js";
+import { badge, locationLink, page } from "../ui/layout.js";
+import { whenLoaded } from "../ui/states.js";
+import { timeAgo } from "../ui/time.js";
+import { notFoundPage } from "./not-found.js";
+
+const STATION_QUERY = `query Station($id: ID!) {
+  station(id: $id) { id code name revoked lastSeenAt location { ${LOCATION_FIELDS} } }
+}`;
+
+export function stationPage(code) {
+  const result = query(STATION_QUERY, { id: code }, { topic: "stations" });
+  // The code is malformed, so trying again cannot help.
+  if (result.error?.code === "BAD_USER_INPUT") return notFoundPage(result.error.message);
+  return whenLoaded(result, ({ station }) =>
+    station ? content(station) : notFoundPage("No station has this code."),
+  );
+}
+
+function content(station) {
+  const { code, name, revoked, location } = station;
+  const subject = stationSubject(station, location);
+  const { lastSeenAt } = liveSensors(subject).data?.station ?? station;
+  const subtitle = [
+    `Station ${code} · `,
+    locationLink(location),
+    h("span", {}, " · ", lastSeenAt ? `Last reported ${timeAgo(lastSeenAt)} ` : "No live reading yet "),
+    revoked && badge("Revoked", "severe"),
+  ];
+  return page(name ?? code, subtitle, stationSensorsCard(subject), historyCard(subject, { height: 220 }));
+}
