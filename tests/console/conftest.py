@@ -1,25 +1,43 @@
 """Fixtures for the browser tests of the console, Barograph's web interface.
 
-The tests share one Chromium and three servers: one started with `--demo`, one with `--live`, and a plain one.
+The tests share one Chromium, in which no outside host resolves, and these servers: one started with `--demo`,
+one with `--live`, a plain one, and two with a real OpenID provider, of which one is a cluster.
 
 Playwright runs its own event loop while the `browser` fixture exists, so no test here may be async.
 """
 
+from contextlib import contextmanager
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from core.settings import Settings
 from tests.console.browser_session import TIMEOUT_MS, BrowserSession
-from tests.support.deployment import Deployment
-from tests.support.fixtures import seeded_embedded_settings
+from tests.support.deployment import Deployment, environment
+from tests.support.fixtures import cluster_settings, seeded_embedded_settings
+from tests.support.oidc_provider import running_oidc_provider
 from tests.support.providers import running_providers
 from tests.support.tools import tool
 
 # The seeded database has these towns already, so no server spends time on loading smaller ones.
 MIN_POPULATION = 15_000
+# The push tests register an endpoint on loopback.
+SITE_SETTINGS = {"min_population": MIN_POPULATION, "delivery_allowed_networks": ["127.0.0.1"]}
+# A name for loopback that Chromium does not trust, so that a page gets only what plain HTTP allows.
+NETWORK_HOST = "laptop.test"
+DISABLED_FEATURES = [
+    # Without these, a new browser context takes a third of the CPU time.
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup", "WebUIReloadButton"),
+    *("PreloadTopChromeWebUI", "InitialWebUI", "SpareRendererForSitePerProcess"),
+    # This list replaces Playwright's own, so it repeats those that affect a page or use the network.
+    *("HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable", "PaintHolding", "DestroyProfileOnBrowserClose"),
+    *("MediaRouter", "DialMediaRouteProvider", "OptimizationHints", "NetworkTimeServiceQuerying"),
+]
 CHROMIUM_FLAGS = [
+    f"--disable-features={','.join(DISABLED_FEATURES)}",
     "--disable-gpu",
     "--disable-quic",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    f"--host-resolver-rules=MAP {NETWORK_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 
 
@@ -44,10 +62,7 @@ def deployment(browser, tmp_path_factory):
 @pytest.fixture(scope="package")
 def plain_server(browser, tmp_path_factory):
     folder = tmp_path_factory.mktemp("plain")
-    settings = seeded_embedded_settings(
-        folder, min_population=MIN_POPULATION, delivery_allowed_networks=["127.0.0.1"]
-    )
-    with Deployment(settings, folder) as server:
+    with Deployment(seeded_embedded_settings(folder, **SITE_SETTINGS), folder) as server:
         server.start()
         yield server
 
@@ -66,6 +81,51 @@ def live_server(browser, providers, tmp_path_factory):
     with Deployment(settings, folder) as server:
         server.start(arguments=["--live"])
         yield server
+
+
+@contextmanager
+def _server_with_sign_in(settings, folder):
+    """Runs a server whose users sign in at a provider of its own. The user `operator` is an operator."""
+    secret = "a secret"
+    with (
+        Deployment(settings, folder) as server,
+        running_oidc_provider(f"{server.url}/auth/callback", secret, server.url) as issuer,
+    ):
+        sign_in = {
+            "public_url": server.url,
+            "oidc_issuer": issuer,
+            "oidc_client_id": "barograph",
+            "oidc_client_secret": secret,
+            "oidc_operators": ["sub=operator"],
+        }
+        server.environment |= environment(Settings(**sign_in))
+        server.issuer = issuer
+        server.start()
+        yield server
+
+
+@pytest.fixture(scope="package")
+def embedded_server(browser, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("embedded")
+    with _server_with_sign_in(seeded_embedded_settings(folder, **SITE_SETTINGS), folder) as server:
+        yield server
+
+
+@pytest.fixture(scope="package")
+def cluster_server(browser, request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cluster")
+    with (
+        cluster_settings(request, folder, seeded=True) as settings,
+        _server_with_sign_in(settings.model_copy(update=SITE_SETTINGS), folder) as server,
+    ):
+        yield server
+
+
+@pytest.fixture(params=["embedded", "cluster"])
+def site(request, browser, deployment):
+    """A browser session on a server with an OpenID provider. A test that uses it runs at both sizes."""
+    with BrowserSession(browser, request.getfixturevalue(f"{request.param}_server")) as session:
+        yield session
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from time import monotonic
 
 import pytest
 from playwright.sync_api import expect
@@ -74,7 +73,7 @@ def test_a_towns_page_shows_its_weather_in_each_unit_and_the_backfill_command_fi
         expect(days).to_contain_text(pattern)
         return float(pattern.search(days.text_content())[1])
 
-    days.get_by_role("radio", name=re.compile("^Today")).check()
+    # Tomorrow stays selected. Today's wind could change when an airport's report arrives.
     metres_per_second = top_wind("m/s")
     for symbol, factor in {"km/h": 3.6, "mph": 2.237, "kt": 1.944}.items():
         live.choose_units(f"°C, {symbol}")
@@ -83,15 +82,8 @@ def test_a_towns_page_shows_its_weather_in_each_unit_and_the_backfill_command_fi
     program, *arguments = shlex.split(history.locator("pre").inner_text())
     assert [program, *arguments[:3]] == ["barograph", "backfill", LONDON, "--from"]
     live.server.run(*arguments)
-    deadline = monotonic() + 60
-
-    # The history worker stores the days shortly after the command ends, and each reload asks again.
-    while "modelled" not in history.text_content() or history.locator("pre").count():
-        assert monotonic() < deadline
-        page.reload()
-        expect(history).to_be_visible()
-        expect(history.locator(".loading")).to_have_count(0)
     expect(history).to_contain_text(re.compile("Temperature, modelled.*This history is modelled"))
+    expect(history.locator("pre")).to_have_count(0)
     page.set_viewport_size({"width": 320, "height": 640})
     page.wait_for_function("() => document.documentElement.scrollWidth === 320")
 
@@ -146,7 +138,7 @@ def test_each_reason_why_the_browser_gives_no_location_has_its_own_message(live)
 def test_the_polar_day_and_night_are_named_and_a_point_off_the_earth_is_not_found(live):
     page = live.open("place/geo:91,0")
     expect(page.get_by_role("heading", level=1)).to_have_text("Not found")
-    expect(page.get_by_role("main")).to_contain_text("latitude")
+    expect(page.get_by_role("main")).to_contain_text("Latitude must be")
 
     # The server's date cannot be set, so the wording is tested on the days around the start of each season.
     texts = page.evaluate("""async () => {
@@ -181,24 +173,23 @@ def test_a_slow_provider_shows_a_loading_state_and_the_forecast_then_appears_by_
 
 def test_a_refused_or_failed_fetch_is_explained_above_the_old_forecast_and_is_retried_slowly(live):
     # A real refusal would pause the provider for the other tests, so the browser is only told of one.
-    statuses = ["OVER_QUOTA", "PROVIDER_FAILING", "STALE"]
-    answer(
-        live.page,
-        "ForecastStatus",
-        lambda: {"data": {"p0": {"forecastStatus": statuses.pop(0)}}} if statuses else None,
-    )
+    location = {"forecastStatus": "OVER_QUOTA"}
+    answer(live.page, "ForecastStatus", lambda: {"data": {"p0": location}})
     live.page.clock.install()
     page, notice, days = live.open(f"place/{MUNICH}"), live.card("Forecast status"), live.card("Coming days")
     expect(notice).to_contain_text("quota is used up")
     expect(days.get_by_role("radio")).to_have_count(16)
     assert notice.bounding_box()["y"] < days.bounding_box()["y"]
 
+    location["forecastStatus"] = "PROVIDER_FAILING"
     page.clock.fast_forward(61_000)
     expect(notice).to_contain_text("provider is failing")
+    location["forecastStatus"] = "STALE"
     page.clock.fast_forward(61_000)
     expect(notice).to_be_hidden()
-    with page.expect_request(lambda request: "query ForecastStatus" in (request.post_data or "")):
-        page.clock.fast_forward(3_000)
+    # A stale forecast is being fetched, so the page asks again within seconds.
+    location["forecastStatus"] = "PENDING"
+    expect(notice).to_have_text("Fetching the forecast…")
 
 
 def test_alerts_that_cannot_be_checked_are_never_shown_as_calm(live):
@@ -212,6 +203,7 @@ def test_alerts_that_cannot_be_checked_are_never_shown_as_calm(live):
         live.open(path)
         expect(live.card(card)).to_contain_text("a warning may be in force. Too many new locations.")
     expect(live.page.get_by_text("All is calm")).to_have_count(0)
+    expect(live.card("In force")).to_contain_text("Not live")
 
     errors.clear()
     expect(live.card("In force")).to_contain_text("All is calm")

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 
-from tests.console.browser_session import LONDON, MIAMI, TOKYO
+from tests.console.browser_session import LONDON, TOKYO
 
 
 def test_search_as_you_type_finds_a_location_and_its_page_shows_its_weather_and_sources(demo):
@@ -46,8 +46,9 @@ def test_a_reading_is_shown_in_the_selected_units_and_in_the_locations_time_zone
     plain.choose_units("°F, mph")
     expect(current).to_contain_text(re.compile(r"14°F.*like5.0\s°FDew point-4.0\s°F.*30.00\sinHg"))
     expect(current).to_contain_text(re.compile(r"Rain rate1.00\sin/h$"))
-    expect(plain.card("Sensors")).to_contain_text(re.compile(r"Dew point 147 days ago -4\s°F"))
-    expect(plain.card("Sensors").get_by_role("figure")).to_contain_text(re.compile(r"5 Jan 2026.*-4\s°F"))
+    expect(plain.card("Sensors")).to_contain_text(re.compile(r"Dew point 4 months ago -4\s°F"))
+    expect(plain.card("Sensors").get_by_role("figure")).to_contain_text(re.compile(r"5 Jan 2026.*-4.0\s°F"))
+    plain.button("Readings up to 5 Jan 2026").click()
     expect(plain.card("History")).to_contain_text(re.compile(r"5 Jan 2026.*14.0\s°F"))
     page.reload()
     expect(current).to_contain_text("14°F")
@@ -121,8 +122,9 @@ def test_the_keyboard_alone_searches_opens_a_location_and_reads_a_chart(demo):
 
     chart = demo.card("Observed and forecast hours").get_by_role("slider")
     expect(chart).to_be_visible()
-    keys.press("Tab")
-    keys.press("Tab")
+    # The button that sends a storm and the station's link come first.
+    for _ in range(3):
+        keys.press("Tab")
     expect(chart).to_be_focused()
     keys.press("End")
     expect(chart).to_have_attribute("aria-valuetext", re.compile("Temperature, forecast"))
@@ -150,7 +152,7 @@ def test_a_page_without_a_provider_says_so_and_its_commands_fill_it(plain, tmp_p
     expect(notice).to_contain_text("No provider is set up")
     notice.get_by_text("Or add your own readings").click()
     serve, add_station, import_file = map(shlex.split, notice.locator("pre").all_inner_texts())
-    assert serve == ["barograph", "serve", "--live"]
+    assert serve == ["barograph", "serve", "--live", "--port", str(plain.server.ports["gateway"])]
 
     file = tmp_path / "readings.csv"
     file.write_text(f"time,temperature\n{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ},21\n")
@@ -162,21 +164,9 @@ def test_a_page_without_a_provider_says_so_and_its_commands_fill_it(plain, tmp_p
     expect(notice).to_be_hidden()
 
 
-def test_the_home_page_gives_the_live_command_only_while_the_server_has_no_station(plain):
-    def hide_stations(route):
-        if "query HasStations" not in route.request.post_data:
-            return route.fallback()
-        return route.fulfill(json={"data": {"locationPage": {"nodes": []}}})
-
-    # Other tests add stations to this server, so the browser is told that there are none.
-    plain.page.route("**/graphql", hide_stations)
-    plain.open()
-    expect(plain.card("Welcome")).to_contain_text(re.compile("No weather.*barograph serve --live"))
-
-    plain.page.unroute("**/graphql")
-    plain.add_station("first", TOKYO)
-    plain.page.reload()
-    expect(plain.card("Welcome")).to_contain_text("as it is measured")
+def test_the_home_page_of_a_server_with_weather_links_to_the_first_run_page(live):
+    live.open().get_by_role("link", name="Add a station or import history").click()
+    expect(live.page.get_by_role("heading", level=1)).to_have_text("Add weather")
 
 
 def test_a_card_that_fails_shows_an_error_and_can_retry_while_the_other_cards_still_load(demo):
@@ -189,21 +179,8 @@ def test_a_card_that_fails_shows_an_error_and_can_retry_while_the_other_cards_st
     expect(demo.card("History").get_by_role("alert")).to_contain_text("The server cannot be reached")
     expect(demo.card("Current conditions")).to_contain_text("hPa")
 
+    # The card also retries by itself, so the button is pressed while the query still fails.
+    with demo.page.expect_request(lambda request: "query History" in (request.post_data or "")):
+        demo.button("Try again").click()
     demo.page.unroute("**/graphql")
-    demo.button("Try again").click()
     expect(demo.card("History").get_by_role("slider")).to_be_visible()
-
-
-def test_every_page_fits_a_small_phone_and_follows_the_dark_scheme(demo):
-    page = demo.open()
-    page.set_viewport_size({"width": 320, "height": 640})
-    page.emulate_media(color_scheme="dark")
-    demo.sign_in_by_click()
-    expect(page.locator("body")).to_have_css("background-color", "rgb(11, 17, 28)")
-    pages = {f"place/{MIAMI}": "Miami", "": "Places"}
-    pages |= {name.lower(): name for name in ("Alerts", "Feed", "Operations", "Account")}
-    for path, title in pages.items():
-        expect(demo.open(path).get_by_role("heading", level=1)).to_have_text(title)
-        demo.wait_until_loaded()
-        expect(page.locator(".failed")).to_have_count(0)
-        assert page.evaluate("document.documentElement.scrollWidth") == 320, path

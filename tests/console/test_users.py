@@ -50,7 +50,7 @@ def test_the_demo_user_can_save_subscribe_like_follow_and_open_the_operations_pa
     expect(demo.card("Subscriptions")).to_contain_text("Open a place")
 
     demo.open("feed")
-    report = demo.card("From trending places").get_by_role("article").first
+    report = demo.card("Latest from everyone").get_by_role("article").first
     report.get_by_role("button", name="Like 0").click()
     expect(report.get_by_role("button", name="Like 1")).to_have_attribute("aria-pressed", "true")
     report.get_by_role("button", name="Follow").click()
@@ -107,5 +107,5 @@ def test_without_the_demo_only_a_valid_token_signs_in_and_a_revoked_one_signs_ou
     expect(page.get_by_role("link", name="Operations")).to_have_count(0)
 
     plain.server.run("keys", "rotate", "--revoke-old")
-    expect(plain.toasts()).to_contain_text("Your session has ended")
-    expect(page.get_by_role("banner").get_by_role("link", name="Sign in")).to_be_visible()
+    expect(page.get_by_role("banner")).to_contain_text("Your session has ended")
+    expect(page.get_by_role("banner").get_by_role("link", name="Sign in again")).to_be_visible()
