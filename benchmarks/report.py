@@ -28,6 +28,7 @@ CASES = (
     "scale",
     "footprint",
     "costly_queries",
+    "map",
 )
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 START, END = "<!-- scripts/bench writes from here -->", "<!-- to here -->"
