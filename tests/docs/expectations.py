@@ -27,6 +27,7 @@ NOT_RUN = {
         "const subscription": "It needs a browser's push service, on the internet."
     },
     "docs/reference/auth.md": {"export BAROGRAPH_PUBLIC_URL": "It needs the reader's OpenID provider."},
+    "docs/reference/console.md": {"export function": "It is a part of the console's own source."},
     "docs/reference/deploying.md": {
         "docker build": "It needs a Docker engine, a registry and a Kubernetes cluster."
     },

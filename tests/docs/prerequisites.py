@@ -51,6 +51,11 @@ async def prerequisites(page, reader):
         reader.save(name, text)
     if page == "docs/reference/import-export.md":
         await _import_rooftop(reader)
+    if page == "docs/reference/map.md":
+        reader.save(
+            "at-sea.xml", official_warnings.document("at-sea", "<circle>-40,-20 50</circle>").decode()
+        )
+        await reader.terminal.paste("barograph import at-sea.xml --format cap\n")
     if page not in ("docs/reference/federation.md", "docs/reference/schema-checks.md"):
         yield
         return

@@ -12,7 +12,7 @@ from tests.docs.pages import PAGES, ROOT, blocks, code_spans, table_rows
 from workers import WORKERS
 
 # These BAROGRAPH_* variables are read by the tests, and are not settings.
-OTHER_VARIABLES = {"TEST_SERVERS"}
+OTHER_VARIABLES = {"TEST_SERVERS", "TEST_BROWSER_TIMEOUT_MS"}
 FLAG = r"(?<![\w-])--[a-z][a-z-]*"
 
 
