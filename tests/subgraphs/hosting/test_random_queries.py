@@ -100,7 +100,7 @@ def nulled_positions(response):
 
 @cache
 def awkward_queries():
-    return list(random_queries(awkward_schema.SCHEMA._schema, awkward_schema.EXAMPLES, 150))
+    return list(random_queries(awkward_schema.SCHEMA._schema, awkward_schema.EXAMPLES, 300))
 
 
 @pytest.mark.parametrize("path", ["fast", "fallback"])
@@ -113,7 +113,7 @@ async def test_random_queries_on_awkward_data_get_the_same_data_and_errors(path,
         ours, expected = await both_responses(subgraph, schema, SimpleNamespace, query, variables)
         assert as_json(ours) == as_json(expected), (query, variables)
         propagated += nulled_positions(ours) != {tuple(error["path"]) for error in ours["errors"]}
-    assert propagated > 15
+    assert propagated > 30
 
 
 async def test_lists_that_are_split_into_chunks_get_the_same_data_and_nulls(monkeypatch):
