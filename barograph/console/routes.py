@@ -5,7 +5,6 @@ The console is a browser application that reads and writes weather data only thr
 
 import asyncio
 import gzip
-import re
 from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +17,7 @@ from core.http.asgi import Headers, Receive, Scope, Send, header, respond, respo
 from core.settings import Settings
 from core.weather.events import DATA_POINT_NAMES
 from core.weather.measurements import CUSTOM, MEASUREMENT_KINDS, Aggregation
+from gateway.transports.negotiation import media_ranges
 
 STATIC_FOLDER = Path(__file__).with_name("static")
 PREFIX = "/console/"
@@ -36,7 +36,6 @@ _CONTENT_SECURITY_POLICY = (
     "manifest-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'; trusted-types push-worker"
 )
-_ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))", re.IGNORECASE)
 _HEADERS = (
     (b"x-content-type-options", b"nosniff"),
     (b"referrer-policy", b"same-origin"),
@@ -91,8 +90,9 @@ def add_console(process: Process, settings: Settings) -> None:
     async def find_file(scope: Scope) -> _StaticFile | None:
         path = scope["path"]
         if path.startswith(VENDOR_PREFIX):
-            accepts_gzip = bool(_ACCEPTS_GZIP.search(header(scope, b"accept-encoding") or ""))
-            return await asyncio.to_thread(_vendor_file, path.removeprefix(VENDOR_PREFIX), accepts_gzip)
+            # Accept-Encoding has the same syntax as Accept.
+            quality, _ = media_ranges(header(scope, b"accept-encoding") or "").get("gzip", (0, 0))
+            return await asyncio.to_thread(_vendor_file, path.removeprefix(VENDOR_PREFIX), quality > 0)
         return setup_file() if path == f"{PREFIX}setup.json" else files.get(path)
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
