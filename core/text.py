@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from core.errors import BadInputError
+
 # Spaces, control and format characters, surrogates, and marks, which need another character to attach to.
 _INVISIBLE_CATEGORIES = frozenset({"Zs", "Zl", "Zp", "Cc", "Cf", "Cs", "Mn", "Me"})
 # These are blank although they are letters, symbols or unassigned: the Hangul fillers, the empty Braille
@@ -20,3 +22,9 @@ def has_visible_character(text: str) -> bool:
         unicodedata.category(character) not in _INVISIBLE_CATEGORIES and not _BLANK.match(character)
         for character in text
     )
+
+
+def check_visible(subject: str, text: str) -> None:
+    """`subject` says what the text is in the error, such as "a site's name"."""
+    if not has_visible_character(text):
+        raise BadInputError(f"{subject} must be visible, but it has only blank or invisible characters")

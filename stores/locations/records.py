@@ -17,7 +17,7 @@ from sqlalchemy import Column, Connection, Double, Index, Integer, Row, Table, T
 from core.database import rows
 from core.database.base import Key, metadata
 from core.errors import BadInputError
-from core.text import has_visible_character
+from core.text import check_visible
 from stores.locations import geometry, names
 
 # A site has no population, so it is ranked as if it had that of a small town.
@@ -176,8 +176,7 @@ def site(code: str, name: str, latitude: float, longitude: float, time_zone: str
         raise BadInputError(
             f"a site's name must be 1 to {MAX_SITE_NAME_LENGTH} characters of text on one line"
         )
-    if not has_visible_character(name):
-        raise BadInputError("a site's name must be visible, but it has only blank or invisible characters")
+    check_visible("a site's name", name)
     check_coordinates(latitude, longitude)
     if time_zone is None:
         time_zone = time_zone_at(latitude, longitude)

@@ -13,7 +13,7 @@ from core.database import rows
 from core.errors import BadInputError
 from core.events import changes
 from core.log.base import EventLog
-from core.text import has_visible_character
+from core.text import check_visible
 from core.weather.sea_level import check_elevation
 from stores import locations
 from stores.cache_tags import SQL_LOCATIONS
@@ -83,8 +83,8 @@ def register(connection: Connection, log: EventLog, request: Registration) -> st
         raise BadInputError(f"{code} would be taken for a GeoNames id or an ICAO code; try station-{code}")
     if request.name and not (request.name.isprintable() and len(request.name) <= MAX_NAME):
         raise BadInputError(f"a station's name is one line of at most {MAX_NAME} characters")
-    if request.name and not has_visible_character(request.name):
-        raise BadInputError("a station's name must be visible, but it has only blank or invisible characters")
+    if request.name:
+        check_visible("a station's name", request.name)
     if request.elevation is not None:
         check_elevation(request.elevation)
     # Tags name the data that changes. Publishing them evicts the cached responses that depend on that data.

@@ -14,7 +14,7 @@ from core.errors import BadInputError
 from core.events import changes
 from core.log.base import EventLog
 from core.security.identity import Identity
-from core.text import has_visible_character
+from core.text import check_visible, has_visible_character
 
 # Lengths in characters.
 MAX_NAME = 100
@@ -91,8 +91,7 @@ def forget_user(connection: Connection, key: str) -> None:
 def checked_name(text: str) -> str:
     if not _is_single_line(name := text.strip(), MAX_NAME):
         raise BadInputError(f"`name` must be one line of 1 to {MAX_NAME} characters, or null to clear it")
-    if not has_visible_character(name):
-        raise BadInputError("`name` must be visible, but it has only blank or invisible characters")
+    check_visible("`name`", name)
     return name
 
 
