@@ -1,10 +1,8 @@
 // The GraphQL client for queries and mutations. Values are always sent as variables, and never interpolated
 // into the document. Components use store/queries.js, which builds on this.
 
-import { isCurrentSession, state, update } from "../store/state.js";
+import { isCurrentSession, SIGNED_OUT, state, update } from "../store/state.js";
 import { ApiError, fetchJson, plainSentence } from "./http.js";
-
-const SESSION_ENDED = { me: null, isOperator: false, token: null, hasEnded: true };
 
 /**
  * Returns the response's `data`, or throws its first error.
@@ -54,7 +52,7 @@ export async function deleteSessionCookie() {
 async function endSession({ me, token }, status) {
   // The server rejects an invalid cookie even for public fields. After a 409, the cookie is another user's.
   if (status === 401 && !token) await deleteSessionCookie().catch(() => {});
-  if (me && isCurrentSession({ me, token })) update({ session: SESSION_ENDED });
+  if (me && isCurrentSession({ me, token })) update({ session: { ...SIGNED_OUT, hasEnded: true } });
 }
 
 /** A token that has not been accepted yet is rejected with the server's reason. */

@@ -10,7 +10,7 @@ import { badge, locationLink } from "../ui/layout.js";
 import { errorView, loadingIndicator } from "../ui/states.js";
 import { formatTime, WEEKDAY_TIME_FORMAT } from "../ui/time.js";
 
-export const ALERT_TIME_FORMAT = {
+const ALERT_TIME_FORMAT = {
   ...WEEKDAY_TIME_FORMAT,
   day: "numeric",
   month: "short",
@@ -56,26 +56,26 @@ function alertItem(alert, isBrief) {
   );
 }
 
-function alertHeading(alert, showLocation) {
+export function alertHeading(alert, showLocation) {
   const location = showLocation && alert.location && [" in ", locationLink(alert.location)];
   const severity = badge(formatEnum(alert.severity), alertTone(alert));
   return h("p", {}, h("strong", {}, alertTitle(alert), location), " ", severity);
 }
 
-function alertDetails({ kind, description, instruction, source, startsAt, endsAt, location }) {
-  const formatLocal = (time) => formatTime(time, location?.timeZone, ALERT_TIME_FORMAT);
+function alertDetails(alert) {
+  const { kind, description, instruction } = alert;
   const fullText = [h("summary", {}, "The warning in full"), h("p", { class: "prose" }, description)];
   return [
     instruction && h("p", { class: "prose" }, instruction),
     kind === "OFFICIAL" && description && h("details", {}, fullText),
-    h(
-      "small",
-      {},
-      `From ${formatLocal(startsAt)}`,
-      endsAt && ` until ${formatLocal(endsAt)}`,
-      ` · ${source}`,
-    ),
+    alertTimesAndSource(alert),
   ];
+}
+
+/** Without a `location`, the times are in the browser's time zone. */
+export function alertTimesAndSource({ startsAt, endsAt, source, location }) {
+  const format = (time) => formatTime(time, location?.timeZone, ALERT_TIME_FORMAT);
+  return h("small", {}, `From ${format(startsAt)}`, endsAt && ` until ${format(endsAt)}`, ` · ${source}`);
 }
 
 /**

@@ -10,9 +10,9 @@ import { icon } from "../ui/icons.js";
 import { formatEnum } from "../ui/labels.js";
 import { badge, locationHref, stationHref } from "../ui/layout.js";
 import { emptyMessage } from "../ui/states.js";
-import { formatTime, timeAgo } from "../ui/time.js";
+import { timeAgo } from "../ui/time.js";
 import { formatMeasurement, formatNumber } from "../ui/units.js";
-import { ALERT_TIME_FORMAT, alertTone } from "./alerts.js";
+import { alertHeading, alertTimesAndSource, alertTone } from "./alerts.js";
 
 const MARKERS_PER_PAGE = 20;
 const AREAS_PER_PAGE = 10;
@@ -153,8 +153,7 @@ export function markerRow(marker, unit, onShow) {
 }
 
 export function areaItem(area, onShow) {
-  const { id, event, severity, headline, areaDescription, source, startsAt, endsAt } = area;
-  const format = (time) => formatTime(time, undefined, ALERT_TIME_FORMAT);
+  const { id, event, headline, areaDescription } = area;
   return h(
     "article",
     { key: id, class: `alert ${alertTone(area)}` },
@@ -162,10 +161,10 @@ export function areaItem(area, onShow) {
     h(
       "div",
       {},
-      h("p", {}, h("strong", {}, event), " ", badge(formatEnum(severity), alertTone(area))),
+      alertHeading(area, false),
       h("p", {}, headline),
       areaDescription && h("p", { class: "muted" }, areaDescription),
-      h("small", {}, `From ${format(startsAt)}`, endsAt && ` until ${format(endsAt)}`, ` · ${source}`),
+      alertTimesAndSource(area),
     ),
     onShow && showButton(event, () => onShow(area)),
   );

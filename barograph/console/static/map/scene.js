@@ -3,7 +3,7 @@
 import { severityRank } from "../store/alerts.js";
 import { STALE_AFTER } from "../store/weather.js";
 import { memoize } from "../ui/dom.js";
-import { METRIC } from "../ui/units.js";
+import { commonUnit, METRIC } from "../ui/units.js";
 import { colourScale } from "./colour-scale.js";
 import { boxAround, projectPolygon, projectX, projectY } from "./projection.js";
 
@@ -34,10 +34,9 @@ export const markerScene = memoize((stations, places, measurement, units, now) =
 });
 
 function unitOf({ name, unit: symbol }, units) {
-  const quantity =
-    name === "snowDepth" ? "snow" : Object.keys(METRIC).find((key) => METRIC[key].symbol === symbol);
-  const unit = units[quantity] ?? { symbol: symbol ?? "", ...OTHER_UNITS[symbol] };
-  return { digits: 0, ...unit, isTemperature: quantity === "temperature" };
+  const common = name === "snowDepth" ? units.snow : commonUnit({ unit: symbol }, units);
+  const unit = common ?? { symbol: symbol ?? "", ...OTHER_UNITS[symbol] };
+  return { digits: 0, ...unit, isTemperature: symbol === METRIC.temperature.symbol };
 }
 
 /** Returns the areas, the most severe first, each with its `polygons` and the `box` around them. */

@@ -10,7 +10,7 @@ import { SECOND } from "../ui/time.js";
 import { mutate } from "./queries.js";
 import { load, reportChange } from "./resources.js";
 import { route } from "./route.js";
-import { deleteDraftsOf, isCurrentSession, me, sessionKey, state, update } from "./state.js";
+import { deleteDraftsOf, isCurrentSession, me, sessionKey, SIGNED_OUT, state, update } from "./state.js";
 import { toast } from "./toasts.js";
 
 const SESSION_QUERY = `query Session($create: Boolean!) {
@@ -20,7 +20,6 @@ const SESSION_QUERY = `query Session($create: Boolean!) {
   }
 }`;
 const SET_UNITS = "mutation SetUnits($units: Units) { updateProfile(units: $units) { id } }";
-const SIGNED_OUT = { me: null, isOperator: false, token: null, hasEnded: false };
 
 /**
  * Returns the resource that keeps `state.session` up to date. A mutation of the user's profile, saved

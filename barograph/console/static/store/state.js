@@ -4,10 +4,11 @@
 // such as a chart's period, are in its session storage, so they survive a reload and a visit to the sign-in
 // provider. Data from the server is in resources.js and entities.js.
 
+// In a session, `me` is the signed-in user, and `token` is their bearer token unless they have a cookie.
+// `hasEnded` is true after the server ended the session, until someone signs in.
+export const SIGNED_OUT = { me: null, isOperator: false, token: null, hasEnded: false };
 const SHARED_DEFAULTS = {
-  // `me` is the signed-in user, and `token` is their bearer token unless they have a session cookie.
-  // `hasEnded` is true after the server ended the session, until someone signs in.
-  session: { me: null, isOperator: false, token: null, hasEnded: false },
+  session: SIGNED_OUT,
   units: "METRIC",
   // The id of the user whose profile does not have the chosen units yet.
   unsavedUnits: null,
