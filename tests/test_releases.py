@@ -10,8 +10,8 @@ from sqlalchemy import select
 
 from barograph.admin.backups import restore_backup
 from barograph.admin.installation import open_installation
-from stores import deliveries
 from stores.bookkeeping import jobs
+from stores.deliveries import queue
 from stores.readings import chunks
 from tests.stores.tables import whole_schema
 from tests.support import disasters
@@ -47,7 +47,7 @@ async def test_the_data_of_release_1_is_migrated_and_its_work_resumes(settings, 
         assert await alert_history(connections) == ["RAISED HIGH_WIND reef", "CLEARED HIGH_WIND reef"]
         assert [event.revision for event in await recorded(connections)] == [0, 1]
         # A webhook delivery that was pending keeps its id, in case the receiver has already received it.
-        [delivery] = await write(deliveries.claim, "holder", {False: 5}, START, START + 1)
+        [delivery] = await write(queue.claim, "holder", {False: 5}, START, START + 1)
         assert messages.webhook(delivery, START).headers["webhook-id"] == "msg_hook_1"
         assert await write(jobs.claim, "trimming", "owner", START, START + 1)
 

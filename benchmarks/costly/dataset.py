@@ -25,10 +25,11 @@ from core.weather.forecasts import Step, new_forecast
 from core.weather.providers import OPEN_METEO
 from core.weather.topics import WEATHER, by_location
 from core.weather.warnings.shapes import Polygon, Shapes
-from stores import air_quality, current, deliveries, forecasts, trending
+from stores import air_quality, current, forecasts, trending
 from stores.air_quality import AirQualityHour
 from stores.alerts import events, subscriptions
 from stores.bookkeeping import lags
+from stores.deliveries import endpoints
 from stores.feed import follows, posts
 from stores.history import summaries
 from stores.history.spans import UNBOUNDED, Origin, Span
@@ -262,8 +263,8 @@ def _add_users_and_posts(connection: Connection, location_ids: list[str], now: M
         # An endpoint with a push key is a Web Push device, and one without is a webhook.
         push_key = b"key" if n % 2 else None
         url = f"https://127.0.0.1/{n}/".ljust(2000, "x")
-        endpoint = deliveries.Endpoint(f"e{n}", USER, url, b"secret", push_key, now, events.head(connection))
-        deliveries.add_endpoint(connection, endpoint, limit=10)
+        endpoint = endpoints.Endpoint(f"e{n}", USER, url, b"secret", push_key, now, events.head(connection))
+        endpoints.add_endpoint(connection, endpoint, limit=10)
     text = " ".join(f"#hail{n}" for n in range(20)).ljust(MAX_POST_LENGTH, "!")
     posts.put(
         connection,

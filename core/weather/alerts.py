@@ -3,6 +3,7 @@
 Alerts are stored as JSON, so a field may be added but never renamed or changed.
 """
 
+from collections.abc import Callable
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -11,10 +12,18 @@ import msgspec
 from core.clock import Millis
 from core.log.base import Topic
 from core.weather.events import event_id
+from core.weather.units import SYMBOLS_BY_SYSTEM
 
 ALERTS = Topic("alerts", msgspec.json.Decoder(list[int]))
 """Carries the positions (sequence numbers) of new alert events. It only wakes its consumers, which read the
 events from SQL.
+"""
+
+NO_LOCATION = ""
+"""The `location` of an alert for a watched area."""
+PRIVATE_ID_PREFIX = "own-"
+"""Starts the id of every private alert, so that a request for one can be kept out of the shared cache without
+revealing whether the alert exists.
 """
 
 
@@ -27,6 +36,8 @@ class AlertKind(StrEnum):
     """A weather service has issued a warning."""
     LOW_BATTERY = "LOW_BATTERY"
     STATION_SILENT = "STATION_SILENT"
+    RULE = "RULE"
+    """The condition of a user's own rule is met."""
 
 
 class AlertChange(StrEnum):
@@ -69,8 +80,27 @@ class Severity(StrEnum):
 _RANKS = {Severity.MINOR: 1, Severity.MODERATE: 2, Severity.SEVERE: 3, Severity.EXTREME: 4}
 
 
+class Wording(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """An alert's texts in one system of units."""
+
+    headline: str
+    description: str | None = None
+
+
+class Owner(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", gc=False):
+    """The user whom a private alert belongs to, and their rule or area that raised it."""
+
+    user: str
+    """The user's key."""
+    origin_id: str
+    """The public id of the rule or area, such as `rule:…`."""
+    origin_name: str
+    time_zone: str | None = None
+    """The zone for the times in messages, if the alert has no location."""
+
+
 class Alert(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", gc=False):
-    """The state of one alert at one location."""
+    """The state of one alert at one location, or in one watched area."""
 
     id: str
     episode_id: str
@@ -94,6 +124,33 @@ class Alert(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", gc=
     """
     instruction: str | None = None
     area_description: str | None = None
+    owner: Owner | None = None
+    """Set for a private alert, which only this user may see. Its id must come from `private_alert_id`."""
+    wordings: dict[str, Wording] | None = None
+    """The texts in each system of units in which they differ from `headline` and `description`."""
+
+    @property
+    def audience(self) -> str:
+        """The key under which the alert is stored and delivered: its location's id, or its owner's."""
+        return user_audience(self.owner.user) if self.owner else self.location
+
+    def in_units(self, system: str | None) -> Wording:
+        return (self.wordings or {}).get(system or "") or Wording(self.headline, self.description)
+
+
+def user_audience(user: str) -> str:
+    """Returns the audience of a user's private alerts. No location has such an id."""
+    return f"user:{user}"
+
+
+def private_alert_id(*parts: object) -> str:
+    return PRIVATE_ID_PREFIX + event_id(*parts)
+
+
+def other_wordings(write: Callable[[str], Wording], system: str = "METRIC") -> dict[str, Wording] | None:
+    """Returns `Alert.wordings` for an alert whose own texts are `write(system)`."""
+    own = write(system)
+    return {other: wording for other in SYMBOLS_BY_SYSTEM if (wording := write(other)) != own} or None
 
 
 class Change(NamedTuple):

@@ -12,7 +12,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from core.errors import BadInputError
-from core.weather.units import Quantity
+from core.weather.units import SYMBOLS_BY_SYSTEM, UNITS_BY_SYSTEM, Quantity
 
 MAX_MEASUREMENT_NAMES = 256
 """The most measurement names that one station may use, counting built-in ones such as `temperature`."""
@@ -119,6 +119,18 @@ def label_of(name: str) -> str:
         return channel
     label = MEASUREMENT_KINDS[kind_name].label
     return f"{label} {channel}" if channel.isdigit() else f"{label} ({channel})" if channel else label
+
+
+def format_value(name: str, value: float, system: str) -> str:
+    """Writes a metric value for people, in a system of units, such as "28.4 °F"."""
+    kind = kind_of(name)
+    symbol = kind.unit
+    if kind.quantity and (unit := UNITS_BY_SYSTEM[system].get(kind.quantity)):
+        value, symbol = unit.from_metric(value), SYMBOLS_BY_SYSTEM[system][kind.quantity]
+    # A tenth of an inch is too coarse, and so is a tenth of a volt or of a unit that is not known.
+    decimals = 3 if kind.name == CUSTOM else 2 if symbol in ("in", "in/h", "inHg", "V") else 1
+    number = f"{round(value, decimals) + 0.0:.12g}"
+    return f"{number}%" if symbol == "%" else f"{number} {symbol or ''}".rstrip()
 
 
 def checked_kind(name: str) -> MeasurementKind:

@@ -3,7 +3,7 @@
 Each event has a position in one global order, which clients use as a cursor. The head is the newest position.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -29,7 +29,7 @@ from core.database import rows
 from core.database.base import Key, metadata
 from core.events.changes import change_messages, tag
 from core.log.base import Message
-from core.weather.alerts import ALERTS, AlertChange, AlertEvent, AlertFilter, Change
+from core.weather.alerts import ALERTS, Alert, AlertChange, AlertEvent, AlertFilter, Change
 from stores.alerts import latest
 from stores.alerts.latest import Progress, decode_alert
 
@@ -43,6 +43,7 @@ events = Table(
     metadata,
     Column("position", BigInteger, primary_key=True, autoincrement=False),
     Column("recorded_at", BigInteger, nullable=False, index=True),
+    # The alert's audience: the id of its location or, if it is private, of its owner.
     Column("location", Key, nullable=False),
     Column("kind", Text, nullable=False),
     # The highest severity rank that the alert had reached. Severity filters compare with this column. UNKNOWN
@@ -61,6 +62,8 @@ counter = Table(
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("head", BigInteger, nullable=False),
+    # The position of the newest public event. Clients never see `head`, which private events move too.
+    Column("public_head", BigInteger, nullable=False, server_default="0"),
 )
 
 # Raises the head by `count`, and to at least `least`.
@@ -69,6 +72,7 @@ _ADVANCE_HEAD = text(
     " WHEN alert_counter.head + :count > excluded.head THEN alert_counter.head + :count"
     " ELSE excluded.head END RETURNING head"
 )
+_SET_PUBLIC_HEAD = counter.update().values(public_head=bindparam("position"))
 _SELECT_HEAD = select(counter.c.head)
 _column = events.c
 _RECORDED_SINCE = select(_column.position).where(_column.recorded_at >= bindparam("since"))
@@ -110,20 +114,50 @@ def record(connection: Connection, changes: Sequence[Change], now: Millis) -> li
         with_progress.append((change, progress_by_id[alert.id]))
     latest.put(connection, ((change.alert, progress) for change, progress in with_progress))
     last_position = append(connection, with_progress, now)
-    tags = (name for _, alert in changes for name in (tag("alerts", alert.location), tag("alert", alert.id)))
-    return [*ALERTS.messages(changes[0].alert.location, [last_position]), *change_messages(tags)]
+    wake_up = ALERTS.messages(changes[0].alert.audience, [last_position])
+    return [*wake_up, *_evictions(alert for _, alert in changes)]
+
+
+def revise(connection: Connection, revised: Sequence[Alert]) -> list[Message]:
+    """Stores new states of active alerts without an event, for changes too small to notify anyone of.
+
+    Returns the messages that evict cached responses.
+    """
+    progress_by_id = latest.progress(connection, (alert.id for alert in revised))
+    latest.put(connection, ((alert, progress_by_id[alert.id]) for alert in revised))
+    return _evictions(revised)
+
+
+def _evictions(changed: Iterable[Alert]) -> list[Message]:
+    # Private alerts are never cached.
+    public = (alert for alert in changed if not alert.owner)
+    return change_messages(
+        name for alert in public for name in (tag("alerts", alert.location), tag("alert", alert.id))
+    )
 
 
 def append(connection: Connection, changes: Sequence[tuple[Change, Progress]], now: Millis) -> int:
     """Assigns positions to the changes and stores them. Returns the last position."""
-    advance = {"count": len(changes), "least": clock_position() + len(changes)}
-    last: int = connection.execute(_ADVANCE_HEAD, advance).scalar_one()
+    # Public events come first, so that their positions do not show how many private ones there were.
+    public = [entry for entry in changes if not entry[0].alert.owner]
+    changes = [*public, *(entry for entry in changes if entry[0].alert.owner)]
+    last = reserve_positions(connection, len(changes))
+    if public:
+        connection.execute(_SET_PUBLIC_HEAD, {"position": last - len(changes) + len(public)})
     encode = msgspec.json.encode
     numbered = [
-        (position, now, alert.location, alert.kind.value, reach, change.value, encode(alert), revision)
+        (position, now, alert.audience, alert.kind.value, reach, change.value, encode(alert), revision)
         for position, ((change, alert), (reach, revision)) in enumerate(changes, last - len(changes) + 1)
     ]
     rows.put_new(connection, events, numbered)
+    return last
+
+
+def reserve_positions(connection: Connection, count: int) -> int:
+    """Advances the head by `count` and returns it. The counter stays locked until the commit."""
+    last: int = connection.execute(
+        _ADVANCE_HEAD, {"count": count, "least": clock_position() + count}
+    ).scalar_one()
     return last
 
 

@@ -1,27 +1,38 @@
-"""Stores the current state of each alert, which is its state after its latest event."""
+"""Stores the current state of each alert, which is its state after its latest event.
+
+An alert is stored under its audience: the id of its location or, if it is private, of its owner. So no query
+for a location can find a private alert.
+"""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import Boolean, Column, Connection, Index, Integer, LargeBinary, Table
+from sqlalchemy import BigInteger, Boolean, Column, Connection, Index, Integer, LargeBinary, Table, Text
 
 from core.clock import Millis
 from core.database import rows
 from core.database.base import Key, metadata
-from core.weather.alerts import Alert, AlertKind, Severity
+from core.weather.alerts import Alert, AlertKind, Severity, user_audience
 
 alerts = Table(
     "alerts",
     metadata,
     Column("id", Key, primary_key=True),
+    # The alert's audience.
     Column("location", Key, nullable=False),
     Column("ended", Boolean, nullable=False),
     # `reach` and `revision` are explained in `Progress`. `body` is the alert as JSON.
     Column("reach", Integer, nullable=False),
     Column("body", LargeBinary, nullable=False),
     Column("revision", Integer, nullable=False, server_default="0"),
+    # The next four repeat fields of `body`, for listing past alerts. `place` is the alert's location.
+    Column("place", Key, nullable=False, server_default=""),
+    Column("kind", Text, nullable=False, server_default=""),
+    Column("starts_at", BigInteger, nullable=False, server_default="0"),
+    Column("ends_at", BigInteger),
     Index(None, "location", "ended"),
+    Index(None, "location", "starts_at"),
 )
 
 
@@ -56,14 +67,18 @@ def by_ids(connection: Connection, ids: Collection[str]) -> dict[str, Alert]:
 
 
 def active_by_location(connection: Connection, locations: Collection[str]) -> dict[str, list[Alert]]:
-    """Returns each location's alerts that have not ended, the most severe first and then the newest."""
-    alert_rows = rows.get(
-        connection, alerts, {(location, False) for location in locations}, by=("location", "ended")
-    )
+    """Returns each location's active public alerts, the most severe first and then the newest."""
     grouped: dict[str, list[Alert]] = {}
-    for alert in sorted((decode_alert(row.body) for row in alert_rows), key=_display_order):
-        grouped.setdefault(alert.location, []).append(alert)
+    for alert in _active(connection, locations):
+        # An id that was never looked up, such as one from another subgraph, could be a user's audience.
+        if not alert.owner:
+            grouped.setdefault(alert.location, []).append(alert)
     return grouped
+
+
+def active_of_user(connection: Connection, user: str) -> list[Alert]:
+    """Returns the user's private alerts that have not ended, in the same order."""
+    return _active(connection, [user_audience(user)])
 
 
 def active_summaries(connection: Connection, locations: Collection[str]) -> list[AlertSummary]:
@@ -82,11 +97,15 @@ def put(connection: Connection, changed: Iterable[tuple[Alert, Progress]]) -> No
     by_id = {
         alert.id: (
             alert.id,
-            alert.location,
+            alert.audience,
             alert.end_reason is not None,
             reach,
             msgspec.json.encode(alert),
             revision,
+            alert.location,
+            alert.kind.value,
+            alert.starts_at,
+            alert.ends_at,
         )
         for alert, (reach, revision) in changed
     }
@@ -98,6 +117,12 @@ def remove_at(connection: Connection, locations: Collection[str]) -> list[str]:
     return list(
         connection.scalars(alerts.delete().where(alerts.c.location.in_(locations)).returning(alerts.c.id))
     )
+
+
+def _active(connection: Connection, audiences: Collection[str]) -> list[Alert]:
+    keys = {(audience, False) for audience in audiences}
+    alert_rows = rows.get(connection, alerts, keys, by=("location", "ended"))
+    return sorted((decode_alert(row.body) for row in alert_rows), key=_display_order)
 
 
 def _display_order(alert: Alert) -> tuple[int, int, str]:

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, Column, Connection, Row, Table, Text, select
+from sqlalchemy import BigInteger, Column, Connection, Index, Row, Table, Text, select
 
 from core import clock
 from core.database import rows
 from core.database.base import Key, metadata
-from core.weather.alerts import AlertEvent, AlertFilter, AlertKind, Severity
+from core.weather.alerts import AlertKind, Severity
 from stores.alerts import events
 from stores.locations import points
 
@@ -21,10 +21,11 @@ subscriptions = Table(
     "alert_subscriptions",
     metadata,
     Column("user", Key, primary_key=True),
-    Column("location", Key, primary_key=True, index=True),
+    Column("location", Key, primary_key=True),
     Column("min_severity", Text, nullable=False),
     Column("kinds", Text, nullable=False),
     Column("since_position", BigInteger, nullable=False),
+    Index(None, "location", "user"),
 )
 
 
@@ -36,9 +37,9 @@ class Subscription(NamedTuple):
     since_position: int
     """The newest alert event's position when the user subscribed. The user receives only later events."""
 
-    def matches(self, event: AlertEvent) -> bool:
-        alert_filter = AlertFilter(frozenset([self.location]), self.kinds, self.min_severity)
-        return event.position > self.since_position and alert_filter.matches(event)
+    def wants(self, position: int, kind: AlertKind, filter_rank: int) -> bool:
+        """Returns whether the subscription selects such an event of a public alert at its location."""
+        return position > self.since_position and kind in self.kinds and filter_rank >= self.min_severity.rank
 
 
 def subscribe(
@@ -77,11 +78,20 @@ def subscribed_among(connection: Connection, ids: Collection[str]) -> set[str]:
 
 
 def of_users(connection: Connection, users: Collection[str]) -> list[Subscription]:
-    return _find_by(connection, "user", users)
+    return _decode_rows(rows.get(connection, subscriptions, {(user,) for user in users}, by=("user",)))
 
 
-def at_locations(connection: Connection, locations: Collection[str]) -> list[Subscription]:
-    return _find_by(connection, "location", locations)
+def in_user_range(
+    connection: Connection, locations: Collection[str], first_user: str, end_user: str | None, limit: int
+) -> list[Subscription]:
+    """Returns any `limit` of the subscriptions to these locations by users from `first_user` to before
+    `end_user`.
+    """
+    column = subscriptions.c
+    query = select(subscriptions).where(column.location.in_(list(locations)), column.user >= first_user)
+    if end_user is not None:
+        query = query.where(column.user < end_user)
+    return _decode_rows(connection.execute(query.limit(limit))) if locations else []
 
 
 def of_users_at_locations(
@@ -99,10 +109,6 @@ def of_users_at_locations(
 
 def forget_user(connection: Connection, user: str) -> None:
     rows.remove(connection, subscriptions, [(user,)], by=("user",))
-
-
-def _find_by(connection: Connection, column: str, values: Collection[str]) -> list[Subscription]:
-    return _decode_rows(rows.get(connection, subscriptions, {(value,) for value in values}, by=(column,)))
 
 
 def _decode_rows(subscription_rows: Iterable[Row[*tuple[Any, ...]]]) -> list[Subscription]:

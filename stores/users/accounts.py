@@ -13,15 +13,18 @@ from core import clock
 from core.database import rows
 from core.events import changes
 from core.log.base import EventLog
-from stores import deliveries
-from stores.alerts import subscriptions
+from stores.alerts import areas, private, rules, subscriptions
+from stores.deliveries import queue
 from stores.feed import follows, likes, post_keys, posts, tags, timelines
 from stores.users import profiles, saved_locations
 
 USER_DATA_DELETERS: tuple[Callable[[Connection, str], None], ...] = (
     saved_locations.forget_user,
     subscriptions.forget_user,
-    deliveries.remove_user_endpoints,
+    rules.forget_user,
+    areas.forget_user,
+    private.forget_user,
+    queue.forget_user,
     likes.forget_user,
     posts.forget_user,
     post_keys.forget_user,

@@ -136,10 +136,10 @@ class AlertFeed:
         for event in page.events:
             if fingerprint := event.fingerprint:
                 self._first_positions.setdefault(fingerprint, event.position)
-            for subscriber in self._by_location.get(event.alert.location, ()):
+            for subscriber in self._by_location.get(event.alert.audience, ()):
                 subscriber.offer(event)
-            for subscription in subscribed.get(event.alert.location, ()):
-                if subscription.matches(event):
+            for subscription in subscribed.get(event.alert.audience, ()):
+                if subscription.wants(event.position, event.alert.kind, event.filter_rank):
                     for subscriber in self._by_user.get(subscription.user, ()):
                         subscriber.offer(event)
         self._position = page.end

@@ -19,11 +19,14 @@ from core.errors import BadInputError
 from core.security import web_push
 from core.security.destinations import parse_networks, validate_url
 from core.weather.alerts import AlertKind, Severity
-from stores import deliveries
 from stores.alerts import events, subscriptions
-from stores.deliveries import Endpoint
+from stores.deliveries import endpoints, queue
+from stores.deliveries.endpoints import Endpoint
+from stores.deliveries.push_key import get_push_key
 from stores.users import profiles
+from subgraphs.alert.rules import UserRules
 from subgraphs.alert.types import Info, Location
+from subgraphs.alert.watched_areas import UserAreas
 from subgraphs.shared.access import require_owner, require_user, signed_in
 from subgraphs.shared.alerts import WEATHER_KINDS
 from subgraphs.shared.arguments import MAX_ID_LENGTH, checked_text
@@ -74,7 +77,7 @@ class AlertSubscription:
 
 
 @strawberry.federation.type(keys=["id"])
-class User:
+class User(UserRules, UserAreas):
     id: strawberry.ID
 
     @strawberry.field(directives=[signed_in(), assumed_size(MAX_WEBHOOKS)])
@@ -114,12 +117,12 @@ class EndpointQueries:
     async def push_public_key(self, info: Info) -> str | None:
         database = cast(Database, info.context.database)
         # This is the server's own private key, which is created on first use.
-        pem = await deliveries.get_push_key(database, web_push.new_sender_key)
+        pem = await get_push_key(database, web_push.new_sender_key)
         return web_push.public_key(web_push.load_sender_key(pem))
 
 
 @strawberry.type
-class Mutation:
+class NotificationMutations:
     @strawberry.field(
         description="Adds a URL that receives the caller's alert events. "
         "Requests are signed according to the Standard Webhooks specification.",
@@ -179,7 +182,7 @@ class Mutation:
 async def _endpoints_of_user(info: Info, user_id: str) -> list[Endpoint]:
     require_owner(info, user_id)
     key = node_key("user", user_id)
-    by_user = await info.context.database.read(deliveries.endpoints_of_users, [key])
+    by_user = await info.context.database.read(endpoints.endpoints_of_users, [key])
     return by_user.get(key, [])
 
 
@@ -199,7 +202,7 @@ async def _add_endpoint(info: Info, raw_url: str, secret: bytes, push_key: bytes
         new = Endpoint(
             secrets.token_hex(12), identity.key, url, secret, push_key, now, events.head(connection)
         )
-        if not (added := deliveries.add_endpoint(connection, new, limit)):
+        if not (added := endpoints.add_endpoint(connection, new, limit)):
             message = f"You can have at most {limit} {kind}; remove one first."
             raise limit_exceeded(message)
         # Once the transaction commits, this evicts the cached responses about this user.
@@ -212,11 +215,11 @@ async def _add_endpoint(info: Info, raw_url: str, secret: bytes, push_key: bytes
 async def _remove_endpoint(info: Info, kind: str, id: str) -> strawberry.ID:
     require_user(info)
     key, database = node_key(kind, id), info.context.connections.database
-    endpoint = (await database.read(deliveries.endpoints_by_ids, [key])).get(key)
+    endpoint = (await database.read(endpoints.endpoints_by_ids, [key])).get(key)
     if not endpoint or endpoint.is_device != (kind == "device"):
         raise not_found(f"There is no {kind} with this id; `me {{ {kind}s {{ id }} }}` lists yours.")
     require_owner(info, node_id("user", endpoint.user))
-    await database.write(deliveries.remove_endpoints, [key])
+    await database.write(queue.remove_endpoints, [key])
     return node_id(kind, key)
 
 

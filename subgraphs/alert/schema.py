@@ -23,8 +23,10 @@ from subgraphs.alert.arguments import (
     require_watched,
 )
 from subgraphs.alert.loaders import alert_work
-from subgraphs.alert.notifications import EndpointQueries, Mutation
+from subgraphs.alert.notifications import EndpointQueries, NotificationMutations
+from subgraphs.alert.rules import RuleMutations, RuleQueries
 from subgraphs.alert.types import Alert, AlertEvent, AlertEventConnection, Info
+from subgraphs.alert.watched_areas import AreaMutations, AreaQueries
 from subgraphs.shared.alerts import WEATHER_KINDS
 from subgraphs.shared.arguments import checked_range
 from subgraphs.shared.nodes import PageInfo
@@ -32,7 +34,7 @@ from subgraphs.shared.schema import sliced_by, subgraph_schema
 
 
 @strawberry.type
-class Query(EndpointQueries):
+class Query(EndpointQueries, RuleQueries, AreaQueries):
     @strawberry.field
     async def alert(self, info: Info, id: strawberry.ID) -> Alert | None:
         return await Alert.resolve_reference(info, id)
@@ -83,6 +85,11 @@ class Query(EndpointQueries):
         self, info: Info, first: int = 100, after: str | None = strawberry.UNSET
     ) -> WarningAreaConnection | None:
         return await read_areas(info.context, first, after or None)
+
+
+@strawberry.type
+class Mutation(NotificationMutations, RuleMutations, AreaMutations):
+    pass
 
 
 @strawberry.type

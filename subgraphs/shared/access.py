@@ -49,6 +49,14 @@ def require_owner(info: _Info, user_id: str) -> None:
         raise forbidden("This belongs to another user.")
 
 
+def require_self(info: _Info, user_id: str) -> Identity:
+    """Rejects everyone except that user, even operators."""
+    identity = require_user(info)
+    if identity.id != user_id:
+        raise forbidden("This belongs to another user.")
+    return identity
+
+
 def require_operator(info: _Info) -> None:
     if not _require_identity(info).is_operator:
         raise forbidden(f"This is for operators, whose token has the scope `{OPERATOR_SCOPE}`.")

@@ -9,7 +9,7 @@ from standardwebhooks import Webhook
 from core.clock import DAY, HOUR, SECOND, Millis, rfc3339, to_datetime, to_millis
 from core.security import web_push
 from core.weather.alerts import AlertEvent
-from stores.deliveries import Delivery
+from stores.deliveries.queue import Delivery
 
 # A push service stores a message for an offline device until the alert ends, but within these bounds.
 SHORTEST_TTL = HOUR
@@ -26,9 +26,12 @@ class Request(NamedTuple):
 def event_body(event: AlertEvent, location_name: str | None) -> bytes:
     alert = event.alert
     fields = {field.encode_name: getattr(alert, field.name) for field in msgspec.structs.fields(alert)}
+    del fields["wordings"]
+    if owner := fields.pop("owner"):
+        fields["origin"] = {"id": owner.origin_id, "name": owner.origin_name}
     fields |= {
         "id": f"alert:{alert.id}",
-        "location": {"id": alert.location, "name": location_name},
+        "location": {"id": alert.location, "name": location_name} if alert.location else None,
         "startsAt": rfc3339(alert.starts_at),
         "updatedAt": rfc3339(alert.updated_at),
         "endsAt": None if alert.ends_at is None else rfc3339(alert.ends_at),

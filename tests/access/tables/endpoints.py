@@ -2,7 +2,7 @@
 the columns.
 """
 
-from stores import deliveries
+from stores.deliveries import queue
 from tests.workers.deliveries.browser import AUTH, P256DH
 
 PARENT_FIELDS = {"Webhook": "User.webhooks", "Device": "User.devices", "NewWebhook": "Mutation.addWebhook"}
@@ -38,6 +38,6 @@ async def prepare(world):
         update={"delivery_allowed_networks": ["127.0.0.1"]}
     )
     for user in ("owner", "other", "operator"):
-        await connections.database.write(deliveries.remove_user_endpoints, user)
+        await connections.database.write(queue.forget_user, user)
     added = await world.query("owner", ADD)
     world.ids |= {"webhook": added["addWebhook"]["webhook"]["id"], "device": added["addDevice"]}

@@ -11,13 +11,14 @@ from core.runtime.tasks import stop
 from core.security import web_push
 from core.settings import Settings
 from core.weather.alerts import Alert, AlertChange, AlertKind, Change, Severity
-from stores import alerts, deliveries
+from stores import alerts
 from stores.alerts import events, subscriptions
-from stores.deliveries import Endpoint
+from stores.deliveries import endpoints, fanout, push_key, queue
+from stores.deliveries.endpoints import Endpoint
 from tests.support.fixtures import embedded_only, eventually, running
 from tests.workers.deliveries import browser
 from workers import deliveries as deliveries_worker
-from workers.deliveries import deliverer, messages
+from workers.deliveries import deliverer, messages, sender
 from workers.deliveries.client import PostResult
 
 DELIVERY_SETTINGS = {
@@ -46,7 +47,7 @@ async def add(connections, receiver, *paths, device=False, least=Severity.MINOR)
         for path in paths:
             subscriptions.subscribe(connection, path, "reef", least, list(AlertKind))
             new = Endpoint(path, path, receiver.url(path), secret, key, 0, events.head(connection))
-            deliveries.add_endpoint(connection, new, 1)
+            endpoints.add_endpoint(connection, new, 1)
 
     await connections.database.write(write)
 
@@ -66,8 +67,12 @@ async def raise_alerts(connections, count=1, location="reef", **fields):
 
 async def drained(connections):
     def is_drained(connection):
-        waiting = connection.scalar(select(func.count()).select_from(deliveries.queue))
-        return not waiting and deliveries.next_due(connection, [False, True]) is None
+        waiting = connection.scalar(select(func.count()).select_from(queue.queue))
+        return (
+            not waiting
+            and not fanout.has_work(connection)
+            and queue.next_due(connection, [False, True]) is None
+        )
 
     await eventually(lambda: connections.database.read(is_drained))
 
@@ -125,12 +130,12 @@ async def test_a_dead_workers_claim_expires_and_its_late_outcome_is_ignored(conn
     write, capacity = connections.database.write, {False: 9}
     await add(connections, receiver, "/a")
     await raise_alerts(connections, 2)
-    await write(deliveries.enqueue_events, messages.event_body, 10)
-    (first,) = await write(deliveries.claim, "dead", capacity, 10, 20)
-    assert await write(deliveries.claim, "next", capacity, 19, 29) == []
-    assert [one.position for one in await write(deliveries.claim, "next", capacity, 20, 30)] == [1]
-    await write(deliveries.record_outcomes, "dead", [deliveries.Outcome(first)], 21)
-    assert await write(deliveries.claim, "third", capacity, 22, 32) == []
+    await write(fanout.step, messages.event_body, 10)
+    (first,) = await write(queue.claim, "dead", capacity, 10, 20)
+    assert await write(queue.claim, "next", capacity, 19, 29) == []
+    assert [one.position for one in await write(queue.claim, "next", capacity, 20, 30)] == [1]
+    await write(queue.record_outcomes, "dead", [queue.Outcome(first)], 21)
+    assert await write(queue.claim, "third", capacity, 22, 32) == []
 
 
 @embedded_only
@@ -164,14 +169,14 @@ async def test_a_device_gets_a_push_that_fits_and_is_removed_once_it_is_gone(con
     await raise_alerts(connections, 3, description='暴風"\n' * 3000, instruction="Stay in.")
     async with running(connections, deliveries_worker):
         await drained(connections)
-    assert await connections.database.read(deliveries.endpoints_of_users, ["/phone"]) == {}
+    assert await connections.database.read(endpoints.endpoints_of_users, ["/phone"]) == {}
     short, long, _ = receiver.requests["/phone"]
     whole, cut = (json.loads(browser.decrypt(one.body)) for one in (short, long))
     assert (whole["data"]["alert"]["headline"], "truncated" in whole) == ("Gale", False)
     assert (cut["truncated"], cut["data"]["alert"]["instruction"]) == (True, "Stay in.")
     assert 4000 < len(long.body) <= 4096
     assert (short.headers["TTL"], long.headers["TTL"], long.headers["Urgency"]) == ("3600", "86400", "high")
-    pem = await deliveries.get_push_key(connections.database, web_push.new_sender_key)
+    pem = await push_key.get_push_key(connections.database, web_push.new_sender_key)
     key = web_push.public_key(web_push.load_sender_key(pem))
     claims = browser.verified_claims(short.headers["Authorization"], key)
     assert (claims["aud"], claims["sub"]) == (receiver.url("/").rstrip("/"), "mailto:ops@example.org")
@@ -183,8 +188,8 @@ def test_the_backoff_doubles_up_to_a_limit_and_a_week_of_failures_removes_the_en
 
     def outcome_after(failures, failing_for=0, retry_after=0):
         endpoint = Endpoint("a", "ann", "", b"", None, 0, 0, failures, now - failing_for)
-        return deliverer.decide_outcome(
-            deliveries.Delivery(endpoint, 1, b""), PostResult(503, "", retry_after), defaults, now
+        return sender.decide_outcome(
+            queue.Delivery(endpoint, 1, b""), PostResult(503, "", retry_after), defaults, now
         )
 
     for failures, backoff in ((0, 1000), (1, 2000), (5, 32_000), (5000, 10 * MINUTE)):

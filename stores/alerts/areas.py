@@ -1,0 +1,5 @@
+from sqlalchemy import Connection
+
+
+def forget_user(connection: Connection, user: str) -> None:
+    pass

@@ -1,0 +1,186 @@
+"""Adds new alert events to their recipients' queues, in small steps that any number of workers can share.
+
+Events are taken in batches. A page is the work of queueing one batch for the users in a range of keys. A
+batch starts as one page, and a page with too many subscriptions is split in two. The next batch starts only
+when every page is done, which keeps each endpoint's events in order.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import msgspec
+from sqlalchemy import BigInteger, Column, Connection, Integer, Table, func, select
+
+from core.clock import Millis
+from core.database import rows
+from core.database.base import Key, metadata
+from core.weather.alerts import AlertEvent, AlertKind
+from stores import locations
+from stores.alerts import events, subscriptions
+from stores.deliveries import queue
+from stores.deliveries.endpoints import State, endpoints_of_users, lock_of_users
+from stores.deliveries.queue import Notice, messages
+
+EVENTS_PER_BATCH = 200
+# Together, these two bound the rows that one transaction writes. A page must hold more than twice the
+# subscriptions that one user may have, so that it can always be split.
+EVENTS_PER_AUDIENCE = 4
+SUBSCRIPTIONS_PER_PAGE = 500
+
+# A single row: the position of the last alert event that has been taken into a batch.
+progress = Table(
+    "delivery_progress",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("position", BigInteger, nullable=False),
+)
+pages = Table(
+    "delivery_pages",
+    metadata,
+    Column("first_key", Key, primary_key=True),
+    Column("end_key", Key),
+    Column("after_position", BigInteger, nullable=False),
+    Column("last_position", BigInteger, nullable=False),
+)
+
+_TAKEN_UP_TO = select(progress.c.position)
+_ANY_PAGE = select(pages).limit(1)
+_FREE_PAGE = _ANY_PAGE.with_for_update(skip_locked=True)
+
+Encode = Callable[[AlertEvent, str | None], bytes]
+"""Builds a webhook's body from an event and the name of its location."""
+
+
+class Page(NamedTuple):
+    first_key: str
+    end_key: str | None
+    """The first user key after the page's range, or None if the range has no end."""
+    after_position: int
+    last_position: int
+
+    def includes(self, user: str) -> bool:
+        return self.first_key <= user and (self.end_key is None or user < self.end_key)
+
+
+def has_work(connection: Connection) -> bool:
+    return events.head(connection) > (connection.scalar(_TAKEN_UP_TO) or 0) or _has_pages(connection)
+
+
+def step(connection: Connection, encode: Encode, now: Millis) -> bool:
+    """Queues or splits one page. Returns False if there was none, or other workers have them all."""
+    if row := connection.execute(_FREE_PAGE).first():
+        rows.remove(connection, pages, [(row.first_key,)])
+        _queue_or_split(connection, Page(*row), now)
+        return True
+    if page := _start_batch(connection, encode):
+        _queue_or_split(connection, page, now)
+    return page is not None
+
+
+def delete_sent_messages(connection: Connection, limit: int) -> bool:
+    """Deletes up to `limit` messages that no endpoint waits for, and returns whether there were any."""
+    _lock_batches(connection)
+    is_queued = select(queue.queue).where(queue.queue.c.position == messages.c.position).exists()
+    sent = select(messages.c.position).where(~is_queued).limit(limit)
+    if (batch_start := connection.scalar(select(func.min(pages.c.after_position)))) is not None:
+        sent = sent.where(messages.c.position <= batch_start)
+    keys = [(position,) for position in connection.scalars(sent)]
+    rows.remove(connection, messages, keys)
+    return bool(keys)
+
+
+def _lock_batches(connection: Connection) -> None:
+    rows.lock(connection, progress.name, [""])
+
+
+def _has_pages(connection: Connection) -> bool:
+    return connection.execute(_ANY_PAGE).first() is not None
+
+
+def _start_batch(connection: Connection, encode: Encode) -> Page | None:
+    """Stores the messages of the next events that have recipients, and returns the page for all users."""
+    _lock_batches(connection)
+    if _has_pages(connection):
+        return None
+    after = connection.scalar(_TAKEN_UP_TO) or 0
+    batch, last = _next_events(connection, after)
+    if last == after:
+        return None
+    subscribed = subscriptions.subscribed_among(connection, {event.alert.location for event in batch})
+    reachable = endpoints_of_users(
+        connection, {owner.user for event in batch if (owner := event.alert.owner)}
+    )
+    wanted = [
+        event
+        for event in batch
+        if (owner.user in reachable if (owner := event.alert.owner) else event.alert.location in subscribed)
+    ]
+    rows.put_new(connection, messages, list(_message_rows(connection, wanted, encode)))
+    rows.put(connection, progress, [(1, last)])
+    return Page("", None, after, last)
+
+
+def _next_events(connection: Connection, after: int) -> tuple[list[AlertEvent], int]:
+    """Returns the events of the next batch, and the position at which it ends."""
+    found = events.page(connection, after, EVENTS_PER_BATCH)
+    counts = Counter[str]()
+    for index, event in enumerate(found.events):
+        counts[event.alert.audience] += 1
+        if counts[event.alert.audience] > EVENTS_PER_AUDIENCE:
+            return found.events[:index], event.position - 1
+    return found.events, found.end
+
+
+def _message_rows(connection: Connection, batch: list[AlertEvent], encode: Encode) -> Iterable[rows.Values]:
+    places = locations.by_ids(connection, {event.alert.location for event in batch})
+    for event in batch:
+        alert, owner = event.alert, event.alert.owner
+        place = places.get(alert.location)
+        name, zone = (place.name, place.time_zone) if place else (None, owner.time_zone if owner else None)
+        recipients = (owner.user, None) if owner else (None, alert.location)
+        notice = msgspec.json.encode(Notice(event.change, alert, name, zone))
+        body = encode(event, name)
+        yield (
+            event.position,
+            *recipients,
+            alert.kind.value,
+            event.filter_rank,
+            event.fingerprint,
+            body,
+            notice,
+        )
+
+
+def _queue_or_split(connection: Connection, page: Page, now: Millis) -> None:
+    column = messages.c
+    in_batch = select(column.position, column.user, column.location, column.kind, column.reach).where(
+        column.position > page.after_position, column.position <= page.last_position, column.kind.is_not(None)
+    )
+    positions_by_user: defaultdict[str, list[int]] = defaultdict(list)
+    public: defaultdict[str, list[tuple[int, AlertKind, int]]] = defaultdict(list)
+    for position, owner, location, kind, reach in connection.execute(in_batch):
+        if owner is None:
+            public[location].append((position, AlertKind(kind), reach))
+        elif page.includes(owner):
+            positions_by_user[owner].append(position)
+
+    subscribed = subscriptions.in_user_range(
+        connection, public, page.first_key, page.end_key, SUBSCRIPTIONS_PER_PAGE + 1
+    )
+    if len(subscribed) > SUBSCRIPTIONS_PER_PAGE:
+        middle = subscribed[len(subscribed) // 2].user
+        rows.put(connection, pages, [page._replace(end_key=middle), page._replace(first_key=middle)])
+        return
+    for subscription in subscribed:
+        for position, kind, reach in public[subscription.location]:
+            if subscription.wants(position, kind, reach):
+                positions_by_user[subscription.user].append(position)
+    entries = [
+        (endpoint, position)
+        for endpoint in lock_of_users(connection, positions_by_user)
+        if endpoint.state == State.ACTIVE
+        for position in positions_by_user[endpoint.user]
+        if position > endpoint.since_position
+    ]
+    queue.add(connection, entries, now)

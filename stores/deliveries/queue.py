@@ -1,0 +1,206 @@
+"""Stores the endpoints' queues of messages.
+
+A worker claims an endpoint before sending to it, and gets only its oldest queued message. Each endpoint
+therefore receives its messages in order, from one worker at a time. A message's position is the number of its
+alert event in their global order.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Connection,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    bindparam,
+    func,
+    select,
+)
+
+from core.clock import Millis
+from core.database import rows
+from core.database.base import Key, metadata
+from core.weather.alerts import Alert, AlertChange
+from stores.alerts import events
+from stores.deliveries.endpoints import Endpoint, endpoints, lock_by_ids, lock_of_users
+
+queue = Table(
+    "deliveries",
+    metadata,
+    Column("endpoint", Key, primary_key=True),
+    Column("position", BigInteger, primary_key=True, autoincrement=False, index=True),
+)
+# One copy of each queued event, however many endpoints wait for it. It outlasts the event itself, so an
+# endpoint that lags behind loses nothing when old alert events are deleted.
+messages = Table(
+    "delivery_messages",
+    metadata,
+    Column("position", BigInteger, primary_key=True, autoincrement=False),
+    # The next four select the recipients: the owner of a private alert, or else the location's subscribers.
+    # A message for a single endpoint has only `user`.
+    Column("user", Key, index=True),
+    Column("location", Key),
+    Column("kind", Text),
+    Column("reach", Integer),
+    Column("fingerprint", Text),
+    Column("body", LargeBinary, nullable=False),
+    Column("notice", LargeBinary),
+)
+
+_FAILING_FILTER = (endpoints.c.failures > 0) == bindparam("failing")
+_NEXT_DUE = select(func.min(endpoints.c.due_at)).where(endpoints.c.due_at.is_not(None), _FAILING_FILTER)
+_DUE_ENDPOINTS = (
+    select(endpoints)
+    .where(endpoints.c.due_at <= bindparam("now"), _FAILING_FILTER)
+    .order_by(endpoints.c.due_at)
+    .limit(bindparam("limit"))
+    .with_for_update(skip_locked=True)
+)
+_OLDEST_POSITIONS = select(
+    endpoints.c.id,
+    select(func.min(queue.c.position)).where(queue.c.endpoint == endpoints.c.id).scalar_subquery(),
+).where(endpoints.c.id.in_(bindparam("ids", expanding=True)))
+
+
+class Notice(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel"):
+    """An alert event with what a message for people needs. It is stored as JSON."""
+
+    change: AlertChange
+    alert: Alert
+    location_name: str | None = None
+    time_zone: str | None = None
+
+
+_decode_notice = msgspec.json.Decoder(Notice).decode
+
+
+class Delivery(NamedTuple):
+    """An attempt to send one queued message to one endpoint."""
+
+    endpoint: Endpoint
+    position: int
+    body: bytes
+    """An alert event as a webhook receives it, or the body that was given to `add_message`."""
+    fingerprint: str | None = None
+    """Identifies the event's content, so that a receiver can recognize an event that is raised again after a
+    database restore.
+    """
+    notice: Notice | None = None
+    """None for a message from `add_message`, and for an event that was queued before channels existed."""
+
+
+class Outcome(NamedTuple):
+    """The result of a delivery attempt."""
+
+    delivery: Delivery
+    retry_at: Millis | None = None
+    """When to try again. None if the attempt succeeded."""
+    is_gone: bool = False
+    """True if the endpoint must be deleted."""
+
+
+def add(connection: Connection, entries: Sequence[tuple[Endpoint, int]], now: Millis) -> None:
+    """Queues stored messages, each given by its position. The endpoints must be locked."""
+    rows.put_new(connection, queue, [(endpoint.id, position) for endpoint, position in entries])
+    idle = {endpoint.id: endpoint._replace(due_at=now) for endpoint, _ in entries if endpoint.due_at is None}
+    rows.put(connection, endpoints, idle.values())
+
+
+def add_message(connection: Connection, endpoint: Endpoint, body: bytes, now: Millis) -> None:
+    """Queues a message that is not an alert event, for one locked endpoint in any state."""
+    position = events.reserve_positions(connection, 1)
+    rows.put_new(connection, messages, [(position, endpoint.user, None, None, None, None, body, None)])
+    add(connection, [(endpoint, position)], now)
+
+
+def remove_endpoints(connection: Connection, ids: Collection[str]) -> None:
+    """Deletes the endpoints with their queues."""
+    keys = [(endpoint.id,) for endpoint in lock_by_ids(connection, ids)]
+    rows.remove(connection, queue, keys, by=("endpoint",))
+    rows.remove(connection, endpoints, keys)
+
+
+def forget_user(connection: Connection, user: str) -> None:
+    remove_endpoints(connection, [endpoint.id for endpoint in lock_of_users(connection, [user])])
+    rows.remove(connection, messages, [(user,)], by=("user",))
+
+
+def next_due(connection: Connection, failing_states: Collection[bool]) -> Millis | None:
+    """Returns when a delivery is next due.
+
+    `failing_states` selects the endpoints to consider: failing ones (True), healthy ones (False), or both.
+    """
+    times = (connection.scalar(_NEXT_DUE, {"failing": failing}) for failing in failing_states)
+    return min((due for due in times if due is not None), default=None)
+
+
+def claim(
+    connection: Connection, holder: str, capacity: Mapping[bool, int], now: Millis, until: Millis
+) -> list[Delivery]:
+    """Claims due endpoints for `holder` until `until`, and returns the oldest queued message of each.
+
+    `capacity` is how many failing (True) and healthy (False) endpoints to claim.
+    """
+    due = {
+        row.id: Endpoint(*row)._replace(holder=holder, due_at=until)
+        for failing, limit in capacity.items()
+        for row in connection.execute(_DUE_ENDPOINTS, {"now": now, "failing": failing, "limit": limit})
+    }
+    rows.put(connection, endpoints, due.values())
+    oldest = _oldest_positions(connection, due)
+    contents = {
+        row.position: (row.body, row.fingerprint, _decode_notice(row.notice) if row.notice else None)
+        for row in rows.get(connection, messages, {(position,) for position in oldest.values()})
+    }
+    return [Delivery(due[id], position, *contents[position]) for id, position in oldest.items()]
+
+
+def record_outcomes(connection: Connection, holder: str, outcomes: Collection[Outcome], now: Millis) -> None:
+    """Dequeues the delivered messages and schedules retries for the others.
+
+    An outcome is ignored if `holder` no longer holds the claim on its endpoint.
+    """
+    by_id = {outcome.delivery.endpoint.id: outcome for outcome in outcomes}
+    claimed = [
+        (endpoint, by_id[endpoint.id])
+        for endpoint in lock_by_ids(connection, by_id)
+        if endpoint.holder == holder
+    ]
+    delivered = [
+        (endpoint.id, outcome.delivery.position) for endpoint, outcome in claimed if outcome.retry_at is None
+    ]
+    rows.remove(connection, queue, delivered)
+    still_queued = _oldest_positions(connection, by_id)
+    changed = [
+        endpoint._replace(
+            holder=None, failures=0, failing_since=None, due_at=now if endpoint.id in still_queued else None
+        )
+        if outcome.retry_at is None
+        else endpoint._replace(
+            holder=None,
+            failures=endpoint.failures + 1,
+            failing_since=endpoint.failing_since or now,
+            due_at=outcome.retry_at if endpoint.id in still_queued else None,
+        )
+        for endpoint, outcome in claimed
+    ]
+    rows.put(connection, endpoints, changed)
+    remove_endpoints(connection, [endpoint.id for endpoint, outcome in claimed if outcome.is_gone])
+
+
+def release(connection: Connection, holder: str, now: Millis) -> None:
+    """Gives up all claims of `holder`, so that another worker can take them at once."""
+    is_held = (endpoints.c.due_at.is_not(None), endpoints.c.holder == holder)
+    held = select(endpoints.c.id).where(*is_held).order_by(endpoints.c.id).with_for_update()
+    connection.execute(endpoints.update().where(endpoints.c.id.in_(held)).values(holder=None, due_at=now))
+
+
+def _oldest_positions(connection: Connection, ids: Collection[str]) -> dict[str, int]:
+    """Returns the position of the oldest queued message of each endpoint that has one."""
+    queue_rows = connection.execute(_OLDEST_POSITIONS, {"ids": list(ids)}) if ids else ()
+    return {id: position for id, position in queue_rows if position is not None}

@@ -1,0 +1,16 @@
+import strawberry
+
+
+@strawberry.type
+class UserRules:
+    pass
+
+
+@strawberry.type
+class RuleQueries:
+    pass
+
+
+@strawberry.type
+class RuleMutations:
+    pass
