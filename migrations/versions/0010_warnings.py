@@ -1,8 +1,23 @@
-"""Adds the tables for warnings."""
+"""Adds the names of warning zones."""
+
+import sqlalchemy as sa
+from alembic import op
 
 revision = "0010"
 down_revision = "0009"
 
+Key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
 
 def upgrade() -> None:
-    pass
+    op.create_table(
+        "warning_zone_names",
+        sa.Column("code", Key, nullable=False),
+        sa.Column("name", Key, nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("names", sa.Text(), nullable=False),
+        sa.Column("terms", Key, nullable=False),
+        sa.Column("seen_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("code", name="warning_zone_names_pk"),
+    )
+    op.create_index("warning_zone_names_seen_at", "warning_zone_names", ["seen_at"])
