@@ -5,13 +5,23 @@ A public subscription is the same for every caller, so its subscribers can share
 which a stream can later be resumed.
 """
 
+from core.http.graphql import Json
+from core.weather.alerts import AlertKind
 from gateway.subscriptions.plan import FieldTraits, SubscriptionCatalog
+
+
+def _has_only_public_alerts(arguments: Json) -> bool:
+    # GraphQL accepts a single value for a list.
+    kinds = arguments.get("kinds")
+    has_rules = AlertKind.RULE in (kinds if isinstance(kinds, list) else [kinds])
+    # Without `locationIds`, the subscription follows the caller's own subscriptions and areas.
+    return isinstance(arguments.get("locationIds"), list | str) and not has_rules
+
 
 SUBSCRIPTION_CATALOG = SubscriptionCatalog(
     fields={
         "alerts": FieldTraits(
-            # Without `locationIds`, the subscription follows the locations that the caller has subscribed to.
-            is_public=lambda arguments: isinstance(arguments.get("locationIds"), list | str),
+            is_public=_has_only_public_alerts,
             current_cursor_query="{ alertEvents(locationIds: []) { pageInfo { endCursor } } }",
         ),
         "conditions": FieldTraits(latest_only=True, is_public=lambda _: True),

@@ -134,6 +134,9 @@ class Alert(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", gc=
         """The key under which the alert is stored and delivered: its location's id, or its owner's."""
         return user_audience(self.owner.user) if self.owner else self.location
 
+    def is_visible_to(self, user: str | None) -> bool:
+        return self.owner is None or self.owner.user == user
+
     def in_units(self, system: str | None) -> Wording:
         return (self.wordings or {}).get(system or "") or Wording(self.headline, self.description)
 
@@ -190,9 +193,6 @@ class AlertFilter(NamedTuple):
     locations: frozenset[str]
     kinds: frozenset[AlertKind]
     min_severity: Severity
-
-    def matches(self, event: AlertEvent) -> bool:
-        return event.alert.location in self.locations and self.matches_kind_and_severity(event)
 
     def matches_kind_and_severity(self, event: AlertEvent) -> bool:
         return event.alert.kind in self.kinds and event.filter_rank >= self.min_severity.rank

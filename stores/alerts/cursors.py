@@ -5,29 +5,15 @@ Deletions are recorded, so that a client that has missed a deleted event gets an
 gap.
 """
 
-from collections import defaultdict
-from typing import NamedTuple
-
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    ColumnElement,
-    Connection,
-    Integer,
-    Table,
-    Text,
-    and_,
-    func,
-    or_,
-    select,
-)
+from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Integer, Table, Text, func, or_, select
 
 from core.clock import Millis
 from core.database import rows
 from core.database.base import Key, metadata
 from core.errors import BarographError
-from core.weather.alerts import AlertFilter, AlertKind, Severity
-from stores.alerts import events, subscriptions
+from core.weather.alerts import AlertFilter, user_audience
+from stores.alerts import events
+from stores.alerts.selection import Selection, matching, public_filters
 
 # The last deleted position for each combination that a client can filter on: location, kind and `reach` (the
 # highest severity rank that the alert had reached). A cursor therefore expires only if it missed an event
@@ -46,28 +32,36 @@ class CursorExpiredError(BarographError):
     """An event that the client has not received yet has been deleted."""
 
 
-class EventSelection(NamedTuple):
-    """Selects the alert events that a client receives."""
+def visible_head(connection: Connection, user: str | None) -> int:
+    """Returns the position of the newest event that is public or belongs to this user.
 
-    alert_filter: AlertFilter
-    """The locations, kinds and minimum severity that the client asked for."""
-    user: str | None = None
-    """If set, this user's subscriptions select the events, and the filter only narrows kinds and severity."""
+    Clients get this instead of the head, which would tell them when someone else's rule raised an alert.
+    """
+    newest = events.public_head(connection)
+    if user is None:
+        return newest
+    own = (
+        connection.scalar(select(func.max(table.c.position)).where(table.c.location == user_audience(user)))
+        for table in (events.events, trimmed)
+    )
+    return max(newest, *(position or 0 for position in own))
 
 
-def page(connection: Connection, after: int, limit: int, selection: EventSelection) -> events.Page:
+def page(connection: Connection, after: int, limit: int, selection: Selection) -> events.Page:
     """Returns the selected events after the cursor, or raises CursorExpiredError."""
     # `newest` is read before the user's subscriptions. In the other order, a subscription created between the
     # two reads would be missed, and its events up to `newest` would be skipped.
-    newest = events.head(connection)
-    filters = _filters_for(connection, after, selection)
+    newest = visible_head(connection, selection.user)
+    filters = public_filters(connection, selection)
+    if private_filter := selection.private_filter:
+        filters.append((private_filter, 0))
     if newest <= after or not filters:
         return events.Page([], max(after, newest), has_more=False)
-    result = events.page_where(connection, after, newest, limit, _matching(events.events, filters))
+    result = events.page_where(connection, after, newest, limit, _matching(events.events, filters, after))
     # This is checked last, so that a deletion during the read is noticed.
-    if connection.scalar(select(trimmed.c.position).where(_matching(trimmed, filters)).limit(1)):
+    if connection.scalar(select(trimmed.c.position).where(_matching(trimmed, filters, after)).limit(1)):
         raise CursorExpiredError
-    return result
+    return result._replace(events=list(filter(selection.accepts, result.events)))
 
 
 def is_trimmed_past(connection: Connection, position: int) -> bool:
@@ -90,35 +84,10 @@ def trim(connection: Connection, before: Millis, limit: int) -> bool:
     return bool(expired)
 
 
-def _filters_for(
-    connection: Connection, after: int, selection: EventSelection
-) -> list[tuple[AlertFilter, int]]:
-    """Returns the filters that make up the selection, each with the position after which it applies."""
-    alert_filter = selection.alert_filter
-    if selection.user is None:
-        return [(alert_filter, after)]
-    grouped: defaultdict[tuple[frozenset[AlertKind], Severity, int], set[str]] = defaultdict(set)
-    for subscription in subscriptions.of_users(connection, [selection.user]):
-        severity = max(subscription.min_severity, alert_filter.min_severity, key=lambda minimum: minimum.rank)
-        # `since_position` is the newest position when the user subscribed. Only later events are selected.
-        grouped[
-            subscription.kinds & alert_filter.kinds, severity, max(after, subscription.since_position)
-        ].add(subscription.location)
-    return [
-        (AlertFilter(frozenset(ids), kinds, minimum), since)
-        for (kinds, minimum, since), ids in grouped.items()
-    ]
-
-
-def _matching(table: Table, filters: list[tuple[AlertFilter, int]]) -> ColumnElement[bool]:
+def _matching(table: Table, filters: list[tuple[AlertFilter, int]], after: int) -> ColumnElement[bool]:
     return or_(
         *(
-            and_(
-                table.c.location.in_(list(alert_filter.locations)),
-                table.c.kind.in_([kind.value for kind in alert_filter.kinds]),
-                table.c.reach >= alert_filter.min_severity.rank,
-                table.c.position > since,
-            )
+            matching(table, alert_filter) & (table.c.position > max(after, since))
             for alert_filter, since in filters
         )
     )

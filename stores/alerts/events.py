@@ -29,7 +29,7 @@ from core.database import rows
 from core.database.base import Key, metadata
 from core.events.changes import change_messages, tag
 from core.log.base import Message
-from core.weather.alerts import ALERTS, Alert, AlertChange, AlertEvent, AlertFilter, Change
+from core.weather.alerts import ALERTS, Alert, AlertChange, AlertEvent, Change
 from stores.alerts import latest
 from stores.alerts.latest import Progress, decode_alert
 
@@ -73,6 +73,7 @@ _ADVANCE_HEAD = text(
     " ELSE excluded.head END RETURNING head"
 )
 _SET_PUBLIC_HEAD = counter.update().values(public_head=bindparam("position"))
+_SELECT_PUBLIC_HEAD = select(counter.c.public_head)
 _SELECT_HEAD = select(counter.c.head)
 _column = events.c
 _RECORDED_SINCE = select(_column.position).where(_column.recorded_at >= bindparam("since"))
@@ -81,11 +82,6 @@ _SELECT_PAGE = (
     .where(_column.position > bindparam("after"), _column.position <= bindparam("head"))
     .order_by(_column.position)
     .limit(bindparam("limit"))
-)
-_SELECT_FILTERED_PAGE = _SELECT_PAGE.where(
-    _column.location.in_(bindparam("locations", expanding=True)),
-    _column.kind.in_(bindparam("kinds", expanding=True)),
-    _column.reach >= bindparam("rank"),
 )
 
 
@@ -175,6 +171,10 @@ def head(connection: Connection) -> int:
     return connection.execute(_SELECT_HEAD).scalar() or 0
 
 
+def public_head(connection: Connection) -> int:
+    return connection.execute(_SELECT_PUBLIC_HEAD).scalar() or 0
+
+
 def head_at(connection: Connection, timestamp: Millis) -> int:
     """Returns a position that precedes every event recorded since `timestamp`.
 
@@ -185,22 +185,14 @@ def head_at(connection: Connection, timestamp: Millis) -> int:
     return min([newest, *(position - 1 for position in since)])
 
 
-def page(connection: Connection, after: int, limit: int, alert_filter: AlertFilter | None = None) -> Page:
+def page(connection: Connection, after: int, limit: int) -> Page:
+    """Returns the next events of all alerts, including private ones."""
     # The head is read first, because every event up to it is known to be committed.
     newest = head(connection)
     if newest <= after:
         return Page([], after, has_more=False)
     bounds = {"after": after, "head": newest, "limit": limit + 1}
-    if alert_filter is None:
-        event_rows = connection.execute(_SELECT_PAGE, bounds).all()
-    else:
-        filter_parameters = {
-            "locations": list(alert_filter.locations),
-            "kinds": [kind.value for kind in alert_filter.kinds],
-            "rank": alert_filter.min_severity.rank,
-        }
-        event_rows = connection.execute(_SELECT_FILTERED_PAGE, bounds | filter_parameters).all()
-    return _page_of(event_rows, limit, newest)
+    return _page_of(connection.execute(_SELECT_PAGE, bounds).all(), limit, newest)
 
 
 def page_where(
@@ -208,7 +200,8 @@ def page_where(
 ) -> Page:
     """Returns a page of the events that match a SQL condition, up to the position `newest`.
 
-    `newest` must be an earlier result of `head`, so that every event up to it is known to be committed.
+    `newest` must be the position of an event that was read earlier, so that every event up to it is known
+    to be committed.
     """
     bounds = {"after": after, "head": newest, "limit": limit + 1}
     return _page_of(connection.execute(_SELECT_PAGE.where(where), bounds).all(), limit, newest)

@@ -1,4 +1,4 @@
-"""Validates the arguments of the `alerts` subscription and the `alertEvents` query."""
+"""Validates the arguments of the `alerts` subscription and the queries for alerts and their events."""
 
 import asyncio
 import re
@@ -10,11 +10,12 @@ import strawberry
 from core import work
 from core.errors import BadInputError
 from core.weather.alerts import AlertFilter, AlertKind, Severity
-from stores.alerts.cursors import CursorExpiredError, EventSelection
+from stores.alerts.cursors import CursorExpiredError
 from stores.alerts.events import clock_position
+from stores.alerts.selection import Selection
 from subgraphs.alert.coverage import Gap
 from subgraphs.alert.types import Info
-from subgraphs.shared.access import caller_identity, require_user
+from subgraphs.shared.access import caller_identity, caller_user, require_user
 from subgraphs.shared.alerts import WEATHER_KINDS
 from subgraphs.shared.arguments import MAX_ID_LENGTH, checked_text
 from subgraphs.shared.errors import cursor_expired, unauthenticated
@@ -26,26 +27,38 @@ MAX_PAGE = 1000
 
 
 async def checked_selection(
-    info: Info, ids: list[strawberry.ID] | None, kinds: list[AlertKind], min_severity: Severity
-) -> EventSelection:
-    """Returns the selection of the client's events. Without `ids`, the user's alert subscriptions apply."""
+    info: Info,
+    ids: list[strawberry.ID] | None,
+    kinds: Iterable[AlertKind],
+    min_severity: Severity,
+    max_locations: int = MAX_LOCATIONS,
+) -> Selection:
+    """Returns the selection of the client's alerts. Without `ids`, the user's alert subscriptions apply."""
     if not isinstance(ids, list):
         if not caller_identity(info):
             message = "Give `locationIds`, or sign in to use the locations that you have subscribed to."
             raise unauthenticated(message)
-        # The default `kinds` must not hide a kind, such as LOW_BATTERY, that the user subscribed to.
-        allowed = frozenset(AlertKind if set(kinds) == set(WEATHER_KINDS) else kinds)
-        # The filter lists no locations, because the user's subscriptions choose them. `key` names the user.
-        return EventSelection(AlertFilter(frozenset(), allowed, min_severity), require_user(info).key)
-    if len(ids) > MAX_LOCATIONS:
-        raise BadInputError(f"`locationIds` has {len(ids):,} ids; give at most {MAX_LOCATIONS:,}")
+        alert_filter = AlertFilter(frozenset(), frozenset(kinds), min_severity)
+        return Selection(alert_filter, require_user(info).key, uses_subscriptions=True)
+    if len(ids) > max_locations:
+        raise BadInputError(f"`locationIds` has {len(ids):,} ids; give at most {max_locations:,}")
     checked_ids = [checked_text("locationIds", id, MAX_ID_LENGTH) for id in ids]
     # The look-ups are charged to the request's CPU budget.
     work.spend(KEY_WORK * len(checked_ids))
     locations = await info.context.database.read(require_locations, checked_ids)
-    return EventSelection(
-        AlertFilter(frozenset(location.id for location in locations), frozenset(kinds), min_severity)
+    alert_filter = AlertFilter(
+        frozenset(location.id for location in locations), frozenset(kinds), min_severity
     )
+    return Selection(alert_filter, caller_user(info))
+
+
+def event_kinds(ids: list[strawberry.ID] | None, kinds: list[AlertKind]) -> set[AlertKind]:
+    """Returns the kinds of event to send for the arguments `locationIds` and `kinds`."""
+    # The default `kinds` must not hide a kind, such as LOW_BATTERY, that the user subscribed to. RULE is sent
+    # only on request, because older clients do not know it.
+    if not isinstance(ids, list) and set(kinds) == set(WEATHER_KINDS):
+        return set(AlertKind) - {AlertKind.RULE}
+    return set(kinds)
 
 
 async def require_watched(info: Info, ids: Iterable[str]) -> None:

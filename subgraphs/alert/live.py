@@ -16,9 +16,9 @@ from cachetools import FIFOCache
 
 from core.connections import Connections
 from core.runtime.tasks import retry_until_available
-from core.weather.alerts import ALERTS, AlertEvent, AlertFilter
+from core.weather.alerts import ALERTS, AlertEvent
 from stores.alerts import cursors, events, subscriptions
-from stores.alerts.cursors import EventSelection
+from stores.alerts.selection import Selection
 from subgraphs.shared.live import OnDemandTasks, SetsByKey
 
 T = TypeVar("T")
@@ -35,15 +35,15 @@ MAX_FINGERPRINTS = 10_000
 
 
 class _Subscriber:
-    def __init__(self, alert_filter: AlertFilter, behind: bool) -> None:
-        self.alert_filter = alert_filter
+    def __init__(self, selection: Selection, behind: bool) -> None:
+        self.selection = selection
         # While this is set, the subscriber reads the table itself and no events are queued for it.
         self.behind = behind
         self.queue: deque[AlertEvent] = deque()
         self.wake_up = asyncio.Event()
 
     def offer(self, event: AlertEvent) -> None:
-        if self.behind or not self.alert_filter.matches_kind_and_severity(event):
+        if self.behind or not self.selection.accepts(event):
             return
         if len(self.queue) < MAX_QUEUED:
             self.queue.append(event)
@@ -60,7 +60,8 @@ class _Subscriber:
 class AlertFeed:
     def __init__(self, connections: Connections) -> None:
         self._connections = connections
-        self._by_location: SetsByKey[str, _Subscriber] = SetsByKey()
+        self._by_audience: SetsByKey[str, _Subscriber] = SetsByKey()
+        # The subscribers whose saved subscriptions choose their locations.
         self._by_user: SetsByKey[str, _Subscriber] = SetsByKey()
         # The position up to which events have been dispatched.
         self._position = 0
@@ -70,28 +71,24 @@ class AlertFeed:
         self._tasks = OnDemandTasks({NAME: self._dispatch, f"{NAME}'s wake-up": self._listen})
 
     async def subscribe(
-        self, selection: EventSelection, after: int, head: int
+        self, selection: Selection, after: int, head: int
     ) -> AsyncGenerator[AlertEvent, None]:
         """Yields each matching event after position `after`, once and in order.
 
-        `head` is the newest position, which the caller has just read. If `selection.user` is set, that user's
-        saved subscriptions choose the locations. Otherwise the selection's filter does.
+        `head` is the newest position, which the caller has just read.
         """
         # Dispatching runs only while there are subscribers, so the first subscriber sets its start position.
         if not self._tasks.reference_count:
             self._position = head
-        # A subscriber with `selection.user` always starts by reading the table. `_dispatch` loads the
+        # A subscriber that uses saved subscriptions always starts by reading the table. `_dispatch` loads the
         # connected users' subscriptions once per page, so a page in progress may leave out this user.
-        subscriber = _Subscriber(
-            selection.alert_filter, behind=after < self._position or selection.user is not None
-        )
-        groups, keys = (
-            (self._by_user, frozenset([selection.user]))
-            if selection.user
-            else (self._by_location, selection.alert_filter.locations)
-        )
+        subscriber = _Subscriber(selection, behind=after < self._position or selection.uses_subscriptions)
+        private = selection.private_filter
+        audiences = selection.alert_filter.locations.union(private.locations if private else ())
+        users = [selection.user] if selection.user and selection.uses_subscriptions else []
         async with self._tasks:
-            groups.add_member(keys, subscriber)
+            self._by_audience.add_member(audiences, subscriber)
+            self._by_user.add_member(users, subscriber)
             try:
                 while True:
                     if subscriber.behind:
@@ -111,7 +108,8 @@ class AlertFeed:
                             yield event
                         after = event.position
             finally:
-                groups.remove_member(keys, subscriber)
+                self._by_audience.remove_member(audiences, subscriber)
+                self._by_user.remove_member(users, subscriber)
 
     def _is_duplicate(self, event: AlertEvent, after: int) -> bool:
         """Returns whether an event with the same content was dispatched at or before position `after`."""
@@ -130,13 +128,13 @@ class AlertFeed:
         if page.end > self._position and await self._read(cursors.is_trimmed_past, self._position):
             # Events were deleted before this task read them. Each subscriber reads the table to learn whether
             # it missed one.
-            for group in (*self._by_location.values(), *self._by_user.values()):
+            for group in (*self._by_audience.values(), *self._by_user.values()):
                 for subscriber in group:
                     subscriber.fall_behind()
         for event in page.events:
             if fingerprint := event.fingerprint:
                 self._first_positions.setdefault(fingerprint, event.position)
-            for subscriber in self._by_location.get(event.alert.audience, ()):
+            for subscriber in self._by_audience.get(event.alert.audience, ()):
                 subscriber.offer(event)
             for subscription in subscribed.get(event.alert.audience, ()):
                 if subscription.wants(event.position, event.alert.kind, event.filter_rank):
@@ -157,7 +155,7 @@ class AlertFeed:
         """
         by_location: SetsByKey[str, subscriptions.Subscription] = SetsByKey()
         if new_events and self._by_user:
-            locations = {event.alert.location for event in new_events}
+            locations = {event.alert.location for event in new_events if not event.alert.owner}
             for subscription in await self._read(
                 subscriptions.of_users_at_locations, list(self._by_user), locations
             ):

@@ -19,9 +19,11 @@ from subgraphs.alert.arguments import (
     MAX_PAGE,
     checked_selection,
     cursor_position,
+    event_kinds,
     reporting_expired_cursor,
     require_watched,
 )
+from subgraphs.alert.history import HistoryQueries
 from subgraphs.alert.loaders import alert_work
 from subgraphs.alert.notifications import EndpointQueries, NotificationMutations
 from subgraphs.alert.rules import RuleMutations, RuleQueries
@@ -34,7 +36,7 @@ from subgraphs.shared.schema import sliced_by, subgraph_schema
 
 
 @strawberry.type
-class Query(EndpointQueries, RuleQueries, AreaQueries):
+class Query(HistoryQueries, EndpointQueries, RuleQueries, AreaQueries):
     @strawberry.field
     async def alert(self, info: Info, id: strawberry.ID) -> Alert | None:
         return await Alert.resolve_reference(info, id)
@@ -54,11 +56,13 @@ class Query(EndpointQueries, RuleQueries, AreaQueries):
         after: str | None = strawberry.UNSET,
         first: int = 100,
     ) -> AlertEventConnection | None:
-        selection = await checked_selection(info, location_ids, kinds, min_severity)
+        selection = await checked_selection(
+            info, location_ids, event_kinds(location_ids, kinds), min_severity
+        )
         checked_range("first", first, 1, MAX_PAGE)
         database = info.context.database
         await require_watched(info, selection.alert_filter.locations)
-        head = await database.read(events.head)
+        head = await database.read(cursors.visible_head, selection.user)
         if isinstance(after, str):
             with reporting_expired_cursor():
                 page = await database.read(cursors.page, cursor_position(after, head), first, selection)
@@ -96,7 +100,7 @@ class Mutation(NotificationMutations, RuleMutations, AreaMutations):
 class Subscription:
     @strawberry.subscription(
         description="Streams alert events. Without `locationIds`, it uses the locations that the caller has "
-        "subscribed to.\n"
+        "subscribed to, and the areas that they watch. Their rules' alerts are sent if `kinds` has RULE.\n"
         "With `after`, it first sends each event since that cursor exactly once, and then live events.\n"
         "Once an alert has matched, all its later events are sent too, even if its severity drops."
     )
@@ -109,10 +113,10 @@ class Subscription:
         after: str | None = strawberry.UNSET,
     ) -> AsyncGenerator[AlertEvent, None]:
         read, now = info.context.database.read, clock.now()
-        check = partial(checked_selection, info, location_ids, kinds, min_severity)
+        check = partial(checked_selection, info, location_ids, event_kinds(location_ids, kinds), min_severity)
         if isinstance(after, str):
             selection, head = await check(), await read(events.head)
-            start = cursor_position(after, head)
+            start = cursor_position(after, await read(cursors.visible_head, selection.user))
         else:
             # The client expects every event from the time it subscribed, so the stream starts at `now` even
             # if the database is slow or down at first.

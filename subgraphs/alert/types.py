@@ -11,11 +11,13 @@ import strawberry
 from core import work
 from core.events.changes import tag
 from core.weather import alerts
-from core.weather.alerts import AlertChange, AlertKind, EndReason
+from core.weather.alerts import PRIVATE_ID_PREFIX, AlertChange, AlertKind, EndReason
 from subgraphs.alert.loaders import Loaders
+from subgraphs.shared.access import caller_user
 from subgraphs.shared.alerts import WEATHER_KINDS, Severity
 from subgraphs.shared.nodes import Node, PageInfo, node_id, node_key
 from subgraphs.shared.schema import DateTime, assumed_size
+from subgraphs.shared.weather import Units
 
 Info = strawberry.Info[Loaders, None]
 
@@ -23,7 +25,7 @@ strawberry.enum(
     AlertKind,
     description="OFFICIAL is a weather service's warning, and FORECAST is severe weather in a forecast. "
     "PRESSURE_DROP and HIGH_WIND are detected in readings. LOW_BATTERY and STATION_SILENT "
-    "report a problem with a station.",
+    "report a problem with a station. RULE is raised by a user's own rule, and only that user sees it.",
 )
 strawberry.enum(AlertChange)
 strawberry.enum(
@@ -34,20 +36,27 @@ strawberry.enum(
 )
 
 
+@strawberry.type(description="The rule or watched area that raised a private alert.")
+class AlertOrigin:
+    id: strawberry.ID = strawberry.field(
+        description="The id of an AlertRule or an Area, which may be deleted."
+    )
+    name: str
+
+
 @strawberry.federation.type(
     keys=["id"],
-    description="A weather alert for one location. A storm or warning that affects several locations has "
-    "one alert for each. An alert keeps its id when it is updated.",
+    description="A weather alert for one location or watched area. A storm or warning that affects several "
+    "locations has one alert for each. An alert keeps its id when it is updated.",
 )
 class Alert(Node):
     episode_id: strawberry.ID = strawberry.field(
         description="The same for all alerts that belong to one storm or warning."
     )
-    location: "Location | None"
+    location: "Location | None" = strawberry.field(description="Null for the alert of a watched area.")
+    origin: AlertOrigin | None = strawberry.field(description="Null unless the alert is the caller's own.")
     kind: AlertKind
     severity: Severity
-    headline: str
-    description: str | None
     event: str | None = strawberry.field(
         description="For an official warning, its event name, such as `Tornado Warning`."
     )
@@ -64,17 +73,27 @@ class Alert(Node):
     updated_at: DateTime
     ends_at: DateTime | None
     end_reason: EndReason | None = strawberry.field(description="Null until the alert has ended.")
+    record: strawberry.Private[alerts.Alert]
+
+    @strawberry.field(description="Without `units`, it is in metric units, or in those of its rule.")
+    def headline(self, units: Units | None = None) -> str:
+        return self.record.in_units(units and units.value).headline
+
+    @strawberry.field(description="`units` works as for `headline`.")
+    def description(self, units: Units | None = None) -> str | None:
+        return self.record.in_units(units and units.value).description
 
     @classmethod
     def from_record(cls, alert: alerts.Alert) -> Self:
+        owner = alert.owner
         return cls(
+            record=alert,
             id=node_id("alert", alert.id),
             episode_id=strawberry.ID(alert.episode_id),
-            location=Location(id=strawberry.ID(alert.location)),
+            location=Location(id=strawberry.ID(alert.location)) if alert.location else None,
+            origin=AlertOrigin(id=strawberry.ID(owner.origin_id), name=owner.origin_name) if owner else None,
             kind=alert.kind,
             severity=alert.severity,
-            headline=alert.headline,
-            description=alert.description,
             event=alert.event,
             instruction=alert.instruction,
             area_description=alert.area_description,
@@ -89,8 +108,10 @@ class Alert(Node):
     async def resolve_reference(cls, info: Info, id: strawberry.ID) -> Self | None:
         key = node_key("alert", id)
         info.context.depends_on(tag("alert", key))
+        # Asking who the caller is keeps the response out of the shared cache, even if it is null.
+        user = caller_user(info) if key.startswith(PRIVATE_ID_PREFIX) else None
         alert = await info.context.by_id.load(key)
-        return cls.from_record(alert) if alert else None
+        return cls.from_record(alert) if alert and alert.is_visible_to(user) else None
 
 
 @strawberry.type(description="One change of an alert.")
@@ -115,7 +136,7 @@ class Location:
     id: strawberry.ID
 
     @strawberry.field(
-        description="The alerts that have not ended, including those that start in the future. "
+        description="The public alerts that have not ended, including those that start in the future. "
         "The most severe comes first. If a new location's warnings are not known yet, it is null with an "
         "error, and never empty.",
         directives=[assumed_size(10)],

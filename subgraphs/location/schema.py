@@ -6,13 +6,14 @@ from operator import attrgetter
 
 import strawberry
 
+from core.weather import alerts
 from subgraphs.location.arguments import MAX_PAGE, Box, Near, checked_point, checked_search
 from subgraphs.location.converters import observed_point
 from subgraphs.location.markers import MapMarkerConnection, MapMarkerKind, read_markers
 from subgraphs.location.pages import LocationConnection, read_page
 from subgraphs.location.search import gives_suggestions
 from subgraphs.location.types import Alert, Info, Location, Post, Station, User
-from subgraphs.shared.access import caller_identity
+from subgraphs.shared.access import caller_identity, caller_user
 from subgraphs.shared.arguments import MAX_ID_LENGTH, checked_text
 from subgraphs.shared.lookups import require_locations
 from subgraphs.shared.nodes import Node
@@ -41,7 +42,10 @@ class Query:
         entity, loader = OTHER_NODES[prefix]
         # The caller's own user always resolves, because the user subgraph creates a missing profile.
         is_own = (identity := caller_identity(info)) is not None and identity.id == id
-        return entity(id=id) if is_own or await loader(info.context).load(unprefixed_id) else None
+        found = is_own or await loader(info.context).load(unprefixed_id)
+        if isinstance(found, alerts.Alert) and not found.is_visible_to(caller_user(info)):
+            return None
+        return entity(id=id) if found else None
 
     @strawberry.field(
         description="Finds a town by GeoNames id (`2643743`), an airport by ICAO code (`EGLL`), or any point "

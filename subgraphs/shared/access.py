@@ -34,6 +34,12 @@ def caller_identity(info: _Info) -> Identity | None:
     return identity
 
 
+def caller_user(info: _Info) -> str | None:
+    """Returns the signed-in user's key, or None for an anonymous caller or a partner."""
+    identity = caller_identity(info)
+    return identity.key if identity and not identity.is_partner else None
+
+
 def require_user(info: _Info) -> Identity:
     """Returns the identity of the signed-in user. Anonymous callers and partners are rejected."""
     identity = _require_identity(info)

@@ -30,7 +30,9 @@ _PUBLIC_FIELDS_BY_TYPE = {
     "Weather": "date high low precipitation precipitationProbability condition units dataPoints "
     "sunrise sunset windSpeed windGust uvIndex snowfall modelled",
     "Alert": "id episodeId location kind severity headline description event instruction areaDescription "
-    "source startsAt updatedAt endsAt endReason",
+    "source startsAt updatedAt endsAt endReason origin",
+    # A private alert's resolver disables caching, so a cached `origin` is always null.
+    "AlertOrigin": "id name",
     "Station": "id code name location reportEvery lastSeenAt batteryVoltage revoked current history series "
     "sensors measurements historyExtent",
     "MapMarkerConnection": "nodes pageInfo",

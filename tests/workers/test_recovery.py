@@ -25,7 +25,7 @@ from ingest.importer.writer import EventWriter
 from stores import locations
 from stores.alerts import detector_state, events
 from stores.alerts import events as alert_events
-from stores.alerts.cursors import EventSelection
+from stores.alerts.selection import Selection
 from stores.bookkeeping import journal, losses
 from stores.history.spans import UNBOUNDED, Span
 from stores.readings import chunks
@@ -160,7 +160,7 @@ async def tailing(connections):
 async def subscribed(connections):
     """Yields a growing list of the events that an open alert subscription has received."""
     received = []
-    reader = EventSelection(AlertFilter(frozenset(["bay", "cape"]), frozenset(AlertKind), Severity.MINOR))
+    reader = Selection(AlertFilter(frozenset(["bay", "cape"]), frozenset(AlertKind), Severity.MINOR))
 
     async def listen():
         async with aclosing(AlertFeed(connections).subscribe(reader, 0, 0)) as events:
