@@ -1,12 +1,12 @@
-"""The loop that delivers alert events to endpoints (webhooks and Web Push devices), and its retry policy.
+"""The loop that delivers alert events to endpoints: webhooks, Web Push devices and channels.
 
-One loop queues new events, claims the endpoints that are due and records the outcomes. Each attempt runs as
-its own task.
+It queues new events, claims the endpoints that are due and records the outcomes. Each attempt runs as its own
+task. Every process of the worker runs the loop, and they share both the queueing and the sending.
 """
 
 import asyncio
-import logging
 import secrets
+import time
 from contextlib import aclosing, suppress
 
 from sqlalchemy import Connection
@@ -36,8 +36,12 @@ CLAIMS_PER_WRITE = 200
 CLAIM_MARGIN = 5 * SECOND
 # How long a shutdown may take to record the outcomes and release the claims.
 SHUTDOWN_SECONDS = 1.0
-
-logger = logging.getLogger(__name__)
+# While many events wait to be queued, queueing has this long between two rounds of sending.
+QUEUEING_SECONDS = 0.5
+# The pause after each step of queueing. Readings are acknowledged in it, as SQLite has only one writer.
+QUEUEING_PAUSE_SECONDS = 0.004
+# How long to wait while other processes finish the last pages of a batch.
+BUSY_SECONDS = 0.02
 
 
 class Deliverer:
@@ -84,14 +88,16 @@ class Deliverer:
         capacity = {
             failing: min(count, CLAIMS_PER_WRITE) for failing, count in free_slots.items() if count > 0
         }
-        # If there are outcomes to record, the loop does not wait for the next delivery to become due.
-        due_at = 0 if self._finished else await self._database.read(_next_due, capacity)
-        wait = POLL_SECONDS if due_at is None else min(POLL_SECONDS, (due_at - clock.now()) / SECOND)
-        if wait > 0:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(wait):
-                    await self._wake_up.wait()
-            return
+        has_events, due_at = await self._database.read(_pending_work, capacity)
+        if has_events:
+            await self._queue_events()
+        elif not self._finished:
+            wait = POLL_SECONDS if due_at is None else min(POLL_SECONDS, (due_at - clock.now()) / SECOND)
+            if wait > 0:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(wait):
+                        await self._wake_up.wait()
+                return
         finished = self._finished.copy()
         claimed = await self._database.write(self._record_and_claim, finished, capacity)
         del self._finished[: len(finished)]
@@ -100,12 +106,19 @@ class Deliverer:
             attempts.add(task := asyncio.create_task(self._attempt(delivery)))
             task.add_done_callback(attempts.discard)
 
+    async def _queue_events(self) -> None:
+        until = time.monotonic() + QUEUEING_SECONDS
+        while await self._database.write(fanout.step, messages.event_body, clock.now()):
+            if time.monotonic() > until or not await self._database.read(fanout.has_work):
+                return
+            await asyncio.sleep(QUEUEING_PAUSE_SECONDS)
+        await asyncio.sleep(BUSY_SECONDS)
+
     def _record_and_claim(
         self, connection: Connection, finished: list[Outcome], capacity: dict[bool, int]
     ) -> list[Delivery]:
         now = clock.now()
         queue.record_outcomes(connection, self._claimant_id, finished, now)
-        fanout.step(connection, messages.event_body, now)
         until = now + round(self._settings.delivery_timeout * SECOND) + CLAIM_MARGIN
         return queue.claim(connection, self._claimant_id, capacity, now, until)
 
@@ -118,5 +131,6 @@ class Deliverer:
         self._wake_up.set()
 
 
-def _next_due(connection: Connection, capacity: dict[bool, int]) -> Millis | None:
-    return 0 if fanout.has_work(connection) else queue.next_due(connection, capacity)
+def _pending_work(connection: Connection, capacity: dict[bool, int]) -> tuple[bool, Millis | None]:
+    """Returns whether events are waiting to be queued, and when a delivery is next due."""
+    return fanout.has_work(connection), queue.next_due(connection, capacity)

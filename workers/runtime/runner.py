@@ -252,6 +252,10 @@ class Runner:
         After an outage, such as of the database, `keep_running` logs that the job has resumed when this
         method returns. So that the message is true, the method never returns before it has run the job.
         """
+        if job.in_every_process:
+            await job.run(clock.now())
+            await asyncio.sleep(job.every / clock.SECOND)
+            return
         owner = secrets.token_hex(8)
         now = await self._claim_when_due(job, owner)
         try:

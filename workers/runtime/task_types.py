@@ -141,6 +141,8 @@ class PeriodicJob:
     name: str
     every: Millis
     run: Callable[[Millis], Awaitable[object]]
+    in_every_process: bool = False
+    """True for a job that shares its work among processes by itself, and so needs no lease."""
 
 
 Consumer = SqlConsumer[Any] | ExternalConsumer[Any]
