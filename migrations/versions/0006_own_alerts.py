@@ -19,10 +19,8 @@ def upgrade() -> None:
 
 
 def _upgrade_alerts() -> None:
-    op.add_column(
-        "alert_counter", sa.Column("public_head", sa.BigInteger(), nullable=False, server_default="0")
-    )
-    op.execute("UPDATE alert_counter SET public_head = head")
+    for name in ("private_head", "public_before"):
+        op.add_column("alert_counter", sa.Column(name, sa.BigInteger(), nullable=False, server_default="0"))
     op.add_column("alerts", sa.Column("place", Key, nullable=False, server_default=""))
     op.add_column("alerts", sa.Column("kind", sa.Text(), nullable=False, server_default=""))
     op.add_column("alerts", sa.Column("starts_at", sa.BigInteger(), nullable=False, server_default="0"))

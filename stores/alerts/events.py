@@ -62,18 +62,29 @@ counter = Table(
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("head", BigInteger, nullable=False),
-    # The position of the newest public event. Clients never see `head`, which private events move too.
-    Column("public_head", BigInteger, nullable=False, server_default="0"),
+    # The newest private position, and the newest public one before it. Clients never see `head` itself.
+    Column("private_head", BigInteger, nullable=False, server_default="0"),
+    Column("public_before", BigInteger, nullable=False, server_default="0"),
 )
 
-# Raises the head by `count`, and to at least `least`.
-_ADVANCE_HEAD = text(
-    "INSERT INTO alert_counter (id, head) VALUES (1, :least) ON CONFLICT (id) DO UPDATE SET head = CASE"
-    " WHEN alert_counter.head + :count > excluded.head THEN alert_counter.head + :count"
-    " ELSE excluded.head END RETURNING head"
+# The head raised by `count`, and to at least `least`.
+_NEW_HEAD = (
+    "CASE WHEN alert_counter.head + :count > excluded.head THEN alert_counter.head + :count"
+    " ELSE excluded.head END"
 )
-_SET_PUBLIC_HEAD = counter.update().values(public_head=bindparam("position"))
-_SELECT_PUBLIC_HEAD = select(counter.c.public_head)
+_PUBLIC_HEAD = (
+    "CASE WHEN alert_counter.head > alert_counter.private_head THEN alert_counter.head"
+    " ELSE alert_counter.public_before END"
+)
+_RESERVE_PUBLIC = text(
+    "INSERT INTO alert_counter (id, head) VALUES (1, :least)"
+    f" ON CONFLICT (id) DO UPDATE SET head = {_NEW_HEAD} RETURNING head"
+)
+_RESERVE_PRIVATE = text(
+    "INSERT INTO alert_counter (id, head, private_head) VALUES (1, :least, :least) ON CONFLICT (id) DO UPDATE"
+    f" SET head = {_NEW_HEAD}, private_head = {_NEW_HEAD}, public_before = {_PUBLIC_HEAD} RETURNING head"
+)
+_SELECT_PUBLIC_HEAD = text(f"SELECT {_PUBLIC_HEAD} FROM alert_counter")
 _SELECT_HEAD = select(counter.c.head)
 _column = events.c
 _RECORDED_SINCE = select(_column.position).where(_column.recorded_at >= bindparam("since"))
@@ -134,25 +145,33 @@ def _evictions(changed: Iterable[Alert]) -> list[Message]:
 
 def append(connection: Connection, changes: Sequence[tuple[Change, Progress]], now: Millis) -> int:
     """Assigns positions to the changes and stores them. Returns the last position."""
+    last, encode = 0, msgspec.json.encode
     # Public events come first, so that their positions do not show how many private ones there were.
-    public = [entry for entry in changes if not entry[0].alert.owner]
-    changes = [*public, *(entry for entry in changes if entry[0].alert.owner)]
-    last = reserve_positions(connection, len(changes))
-    if public:
-        connection.execute(_SET_PUBLIC_HEAD, {"position": last - len(changes) + len(public)})
-    encode = msgspec.json.encode
-    numbered = [
-        (position, now, alert.audience, alert.kind.value, reach, change.value, encode(alert), revision)
-        for position, ((change, alert), (reach, revision)) in enumerate(changes, last - len(changes) + 1)
-    ]
-    rows.put_new(connection, events, numbered)
+    for is_public in (True, False):
+        if group := [entry for entry in changes if (entry[0].alert.owner is None) == is_public]:
+            last = reserve_positions(connection, len(group), is_public)
+            numbered = [
+                (
+                    position,
+                    now,
+                    alert.audience,
+                    alert.kind.value,
+                    reach,
+                    change.value,
+                    encode(alert),
+                    revision,
+                )
+                for position, ((change, alert), (reach, revision)) in enumerate(group, last - len(group) + 1)
+            ]
+            rows.put_new(connection, events, numbered)
     return last
 
 
-def reserve_positions(connection: Connection, count: int) -> int:
-    """Advances the head by `count` and returns it. The counter stays locked until the commit."""
+def reserve_positions(connection: Connection, count: int, is_public: bool = False) -> int:
+    """Advances the head by at least `count` and returns it. The counter stays locked until the commit."""
+    statement = _RESERVE_PUBLIC if is_public else _RESERVE_PRIVATE
     last: int = connection.execute(
-        _ADVANCE_HEAD, {"count": count, "least": clock_position() + count}
+        statement, {"count": count, "least": clock_position() + count}
     ).scalar_one()
     return last
 

@@ -4,10 +4,20 @@ import asyncio
 from contextlib import AsyncExitStack, aclosing
 
 import pytest
+from msgspec.structs import replace
 
 from core import clock
 from core.http.graphql import Caller
-from core.weather.alerts import Alert, AlertChange, AlertKind, Change, EndReason, Severity
+from core.weather.alerts import (
+    PRIVATE_ID_PREFIX,
+    Alert,
+    AlertChange,
+    AlertKind,
+    Change,
+    EndReason,
+    Owner,
+    Severity,
+)
 from stores import alerts, locations
 from subgraphs.alert.loaders import loaders
 from subgraphs.alert.schema import schema
@@ -20,6 +30,12 @@ def change(key, change_type="RAISED", severity="SEVERE", location="bay", kind="H
         key, "storm", location, AlertKind(kind), Severity(severity), "Wind.", "reef", 0, 0, **ending
     )
     return Change(AlertChange(change_type), alert)
+
+
+def private_change(user, key, change_type="RAISED", location="bay", kind="RULE"):
+    """Returns a change of the user's own alert, whose id is `own-KEY`."""
+    change_type, alert = change(PRIVATE_ID_PREFIX + key, change_type, location=location, kind=kind)
+    return Change(change_type, replace(alert, owner=Owner(user, f"rule:{key}", key)))
 
 
 def summarize(event):

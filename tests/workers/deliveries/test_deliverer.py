@@ -79,7 +79,7 @@ async def drained(connections):
 
 @asynccontextmanager
 async def deliverers(connections, count):
-    """Runs several deliverers at once without the job's lease, as when the lease expires during an outage."""
+    """Runs several deliverers at once, as several processes of the worker do."""
     tasks = [asyncio.create_task(deliverer.Deliverer(connections).run()) for _ in range(count)]
     try:
         yield
@@ -91,7 +91,7 @@ async def test_three_deliverers_send_each_event_once_and_in_order_through_failur
     paths = [f"/{number}" for number in range(5)]
     await add(connections, receiver, "/flaky", *paths)
     await add(connections, receiver, "/picky", least=Severity.EXTREME)
-    receiver.statuses["/flaky"] = [500, 302, 204, 410]
+    receiver.statuses["/flaky"] = [500, 302, 204, 404]
     async with deliverers(connections, 3):
         for _ in range(4):
             await raise_alerts(connections, 3)
