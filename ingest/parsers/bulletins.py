@@ -15,8 +15,16 @@ import msgspec
 from core.clock import Millis, to_millis
 from core.errors import BadInputError
 from core.weather.alerts import EndReason, Severity
-from core.weather.warnings.bulletins import Bulletin, Hazard, qualify_zone_code, zone_code
+from core.weather.warnings.bulletins import (
+    AllClear,
+    Bulletin,
+    Hazard,
+    HazardArea,
+    qualify_zone_code,
+    zone_code,
+)
 from core.weather.warnings.shapes import ShapeCounter, Shapes, pack
+from core.weather.warnings.zones import NamedZone
 
 # On an ordinary day, all active NWS warnings together are about 3 MB.
 MAX_DOCUMENT_BYTES = 32 * 2**20
@@ -46,6 +54,16 @@ class ParsedWarning(NamedTuple):
     errors: Sequence[str] = ()
     ignored: bool = False
     """The message is not a public warning; for example, it is a test."""
+    zones: Sequence[NamedZone] = ()
+    """The zones that the message names."""
+
+
+class Awareness(NamedTuple):
+    """What MeteoAlarm adds to a hazard."""
+
+    type: str | None
+    is_green: bool
+    areas: tuple[HazardArea, ...]
 
 
 class HazardInfo(NamedTuple):
@@ -72,6 +90,9 @@ class HazardInfo(NamedTuple):
     """The Valid Time Event Codes, with which NWS tracks a warning across messages."""
     fire_zones: bool = False
     """Whether the zones are NWS fire weather zones, whose codes overlap with those of its forecast zones."""
+    awareness: Awareness | None = None
+    has_ended: bool = False
+    """Whether Environment Canada's own parameters say that the hazard has ended in these areas."""
 
 
 class Envelope(NamedTuple):
@@ -95,7 +116,11 @@ def check_size(body: bytes) -> None:
 
 
 def build_warning(
-    position: str, envelope: Envelope, infos: Sequence[HazardInfo], errors: Sequence[str]
+    position: str,
+    envelope: Envelope,
+    infos: Sequence[HazardInfo],
+    errors: Sequence[str],
+    zones: Sequence[NamedZone],
 ) -> ParsedWarning:
     """Validates a message and builds its bulletin. Raises BadInputError if the message is unusable.
 
@@ -116,21 +141,30 @@ def build_warning(
     # preferred.
     vtec = min(vtec_codes, key=lambda candidate: candidate["action"] in _VTEC_ENDINGS, default=None)
     ending = _VTEC_ENDINGS.get(vtec["action"]) if vtec else None
-    active_infos = (
-        [] if ending or message_type == "Cancel" else [info for info in infos if not _is_all_clear(info)]
-    )
+    current_infos = [] if ending or message_type == "Cancel" else infos
+    all_clears = [_all_clear(info, sent_at) for info in current_infos]
+    active_infos = [
+        info
+        for info, all_clear in zip(current_infos, all_clears, strict=True)
+        if not all_clear and not _has_ended(info)
+    ]
     if not infos and message_type != "Cancel":
         raise BadInputError("it has no <info> block, so it describes no hazard")
     _check_hazards(active_infos)
     hazards = tuple(_build_hazard(info, envelope.sender, sent_at) for info in active_infos)
+    named_zones = {zone for info in infos for zone in _zone_codes(info, info.named_zones)}
+    # Each Canadian update lists every area still in effect, so one without any ends the whole warning.
+    if not hazards and any(info.has_ended for info in infos):
+        named_zones.clear()
     bulletin = Bulletin(
         _bulletin_id(envelope.sender, envelope.identifier),
         sent_at,
         tuple(sorted({_bulletin_id(*reference) for reference in envelope.references})),
         vtec["event_id"] if vtec else None,
-        tuple(sorted({zone for info in infos for zone in _zone_codes(info, info.named_zones)})),
+        tuple(sorted(named_zones)),
         hazards,
         None if hazards else ending or EndReason.CANCELLED,
+        all_clears=tuple(filter(None, all_clears)),
     )
     if len(msgspec.json.encode(bulletin)) > MAX_BULLETIN_BYTES:
         raise BadInputError(
@@ -138,7 +172,7 @@ def build_warning(
         )
     if not all(hazard.shapes or hazard.zones for hazard in hazards):
         errors = [*errors, "a hazard has no polygon, circle or zone, so it applies to no location"]
-    return ParsedWarning(position, bulletin, errors)
+    return ParsedWarning(position, bulletin, errors, zones=zones)
 
 
 def _check_hazards(infos: Sequence[HazardInfo]) -> None:
@@ -158,29 +192,55 @@ def _build_hazard(info: HazardInfo, sender: str, sent_at: Millis) -> Hazard:
     event = _truncate(info.event or info.headline, MAX_HEADLINE_LENGTH)
     if not event:
         raise BadInputError("it names no event")
+    starts_at, ends_at = _period(info, sent_at)
     return Hazard(
         event=event,
         severity=Severity.__members__.get(info.severity.strip().upper(), Severity.UNKNOWN),
         headline=_truncate(info.headline, MAX_HEADLINE_LENGTH) or event,
         source=_truncate(info.sender_name, MAX_HEADLINE_LENGTH) or sender,
-        starts_at=_parse_time("the start", info.starts) if info.starts else sent_at,
-        ends_at=_parse_time("the end", info.ends) if info.ends else None,
+        starts_at=starts_at,
+        ends_at=ends_at,
         description=_truncate(info.description, MAX_TEXT_LENGTH),
         instruction=_truncate(info.instruction, MAX_TEXT_LENGTH),
         area_description=_truncate(info.area_description, MAX_TEXT_LENGTH),
         shapes=pack(info.shapes),
         zones=_zone_codes(info, info.covered_zones),
+        awareness_type=info.awareness.type if info.awareness else None,
+        areas=info.awareness.areas if info.awareness and info.awareness.type else (),
     )
 
 
-def _is_all_clear(info: HazardInfo) -> bool:
-    return info.urgency.lower() == "past" or "allclear" in map(str.lower, info.responses)
+def _period(info: HazardInfo, sent_at: Millis) -> tuple[Millis, Millis | None]:
+    return (
+        _parse_time("the start", info.starts) if info.starts else sent_at,
+        _parse_time("the end", info.ends) if info.ends else None,
+    )
+
+
+def _all_clear(info: HazardInfo, sent_at: Millis) -> AllClear | None:
+    """Returns the all-clear that a MeteoAlarm block amounts to, or None for any other block."""
+    if not (awareness := info.awareness):
+        return None
+    starts_at, ends_at = _period(info, sent_at)
+    # Météo-France also marks a calm day, or a superseded warning, with a period that is empty.
+    is_empty = ends_at is not None and ends_at <= starts_at
+    if not (awareness.is_green or is_empty):
+        return None
+    keys = tuple(sorted({key for area in awareness.areas for key in area.keys}))
+    return AllClear(awareness.type, keys, sent_at, starts_at, ends_at)
+
+
+def _has_ended(info: HazardInfo) -> bool:
+    return info.has_ended or info.urgency.lower() == "past" or "allclear" in map(str.lower, info.responses)
+
+
+def is_fire_weather(vtec: Iterable[str]) -> bool:
+    return any(".FW." in line for line in vtec)
 
 
 def _zone_codes(info: HazardInfo, raw_codes: Iterable[str]) -> tuple[str, ...]:
     """Returns the normalized zone codes. An NWS zone is also listed with a `FIRE:` or `FORECAST:` prefix."""
-    # FW is the VTEC code for fire weather.
-    is_fire_zone = info.fire_zones or any(".FW." in line for line in info.vtec)
+    is_fire_zone = info.fire_zones or is_fire_weather(info.vtec)
     codes = {code for raw_code in raw_codes if (code := zone_code(raw_code))}
     return tuple(sorted(codes | {qualify_zone_code(code, is_fire_zone) for code in codes}))
 

@@ -11,7 +11,15 @@ import msgspec
 
 from core.errors import BadInputError
 from core.weather.warnings.shapes import Polygon, ShapeCounter, Shapes, TooLargeError, ring_of
-from ingest.parsers.bulletins import Envelope, HazardInfo, ParsedWarning, build_warning, check_size
+from ingest.parsers.bulletins import (
+    Envelope,
+    HazardInfo,
+    ParsedWarning,
+    build_warning,
+    check_size,
+    is_fire_weather,
+)
+from ingest.parsers.zone_names import merge_translations, name_zones
 
 MAX_WARNINGS = 20_000
 
@@ -128,7 +136,10 @@ def _parse_feature(label: str, feature: _Feature) -> ParsedWarning:
         properties.scope or "",
         references,
     )
-    return build_warning(label, envelope, [info], errors)
+    geocodes = [("UGC", code) for code in (properties.geocode or {}).get("UGC", [])]
+    names = name_zones(info.area_description, geocodes, info.fire_zones or is_fire_weather(info.vtec))
+    named_zones = merge_translations([(info.sender_name or properties.sender, names)])
+    return build_warning(label, envelope, [info], errors, named_zones)
 
 
 def _parse_polygons(geometry: _Geometry, counter: ShapeCounter) -> list[Polygon]:

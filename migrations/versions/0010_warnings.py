@@ -1,4 +1,4 @@
-"""Adds the names of warning zones."""
+"""Adds the names of warning zones, and MeteoAlarm's all-clears."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -21,3 +21,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("code", name="warning_zone_names_pk"),
     )
     op.create_index("warning_zone_names_seen_at", "warning_zone_names", ["seen_at"])
+    op.create_table(
+        "warning_all_clears",
+        sa.Column("subject", Key, nullable=False),
+        sa.Column("id", Key, nullable=False),
+        sa.Column("received_at", sa.BigInteger(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("subject", "id", name="warning_all_clears_pk"),
+    )
+    op.create_index("warning_all_clears_received_at", "warning_all_clears", ["received_at"])

@@ -28,8 +28,10 @@ from sqlalchemy import (
 from core.clock import Millis
 from core.database import rows
 from core.database.base import Key, metadata
+from core.weather.warnings.all_clears import area_keys, with_all_clears
 from core.weather.warnings.bulletins import Bulletin, WarningEvent
 from core.weather.warnings.hazards import StoredBulletin
+from stores.alerts import all_clears
 
 episodes = Table(
     "warning_episodes",
@@ -247,6 +249,12 @@ def delete_episode(connection: Connection, id: str) -> None:
 
 def _add(connection: Connection, bulletin: Bulletin, now: Millis) -> None:
     """Adds the bulletin to its episode. If it links several episodes, they are merged into the oldest."""
+    if bulletin.all_clears:
+        _add_all_clears(connection, bulletin, now)
+        # Most of MeteoAlarm's messages are of this sort, and they need no episode.
+        if not (bulletin.hazards or bulletin.references):
+            return
+    bulletin = all_clears.apply_stored(connection, bulletin)
     identifiers = {(name,) for name in (bulletin.id, bulletin.series, *bulletin.references) if name}
     related = rows.get(
         connection, episodes, {(row.episode,) for row in rows.get(connection, names, identifiers)}
@@ -261,10 +269,28 @@ def _add(connection: Connection, bulletin: Bulletin, now: Millis) -> None:
         began_at, version, due_at, matched_among, has_ended = now, 0, 0, None, False
         rows.put_new(connection, episodes, [(id, began_at, version, due_at, matched_among, has_ended)])
     rows.put_new(connection, names, [(name, id) for (name,) in identifiers])
-    rows.put_new(connection, named_zones, [(id, code) for code in bulletin.zones])
+    # An all-clear finds an area without a zone code by the hash of its shapes.
+    codes = set(bulletin.zones).union(*map(area_keys, bulletin.hazards))
+    rows.put_new(connection, named_zones, [(id, code) for code in codes])
     rows.put_new(
         connection, bulletins, [(bulletin.id, id, now, bulletin.feed, False, msgspec.json.encode(bulletin))]
     )
+
+
+def _add_all_clears(connection: Connection, bulletin: Bulletin, now: Millis) -> None:
+    """Stores the bulletin's all-clears, and notes them in the stored bulletins whose hazards they end."""
+    all_clears.add(connection, bulletin, now)
+    keys = {(key,) for all_clear in bulletin.all_clears for key in all_clear.keys}
+    mentioning = {(row.episode,) for row in rows.get(connection, named_zones, keys, by=("code",))}
+    active = [(row.id,) for row in rows.get(connection, episodes, mentioning) if not row.has_ended]
+    for row in rows.get(connection, bulletins, active, by=("episode",)):
+        earlier = _decode(row.body)
+        if earlier.sender == bulletin.sender:
+            cleared = with_all_clears(earlier, bulletin.all_clears)
+            if cleared != earlier:
+                update = bulletins.update().where(bulletins.c.id == row.id)
+                connection.execute(update.values(body=msgspec.json.encode(cleared)))
+                make_due(connection, [row.episode])
 
 
 def _merge(connection: Connection, id: str, into: str) -> None:

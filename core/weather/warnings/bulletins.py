@@ -22,8 +22,32 @@ GROUP_SIZE = 20
 # The hard limit on a group's size.
 MAX_GROUP_SIZE = 100
 
+# Starts the key of an area that has no zone code. No zone code starts with it.
+SHAPE_KEY_PREFIX = "#"
+
 _ZONE_CODE = re.compile(r"[A-Z0-9][A-Z0-9:._-]{0,63}")
 _NWS_ZONE = re.compile(r"[A-Z]{2}Z\d{3}")
+
+
+class HazardArea(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """One of a hazard's areas, which an all-clear can end without the others."""
+
+    keys: tuple[str, ...]
+    """The area's zone codes or, if it has none, a hash of its shapes."""
+    polygons: int
+    """How many of the hazard's polygons belong to the area. They are in the order of the areas."""
+    circles: int
+
+
+class AllClear(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """A MeteoAlarm message that some areas face no danger of one type. Its period may be empty."""
+
+    awareness_type: str | None
+    keys: tuple[str, ...]
+    """The keys of its areas, as in `HazardArea`."""
+    sent_at: Millis
+    starts_at: Millis
+    ends_at: Millis | None = None
 
 
 class Hazard(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -44,6 +68,12 @@ class Hazard(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """The polygons and circles, encoded by `shapes.pack`. Empty if the hazard has none."""
     zones: tuple[str, ...] = ()
     """The zones that the hazard covers completely. A zone that a polygon only overlaps is not listed."""
+    awareness_type: str | None = None
+    """MeteoAlarm's number for the type of danger, such as "3" for thunderstorms."""
+    areas: tuple[HazardArea, ...] = ()
+    """Set only with `awareness_type`."""
+    cleared: tuple[tuple[str, Millis], ...] = ()
+    """When all-clears end the hazard, by area key. It is set in the store, as they arrive."""
 
 
 class Bulletin(msgspec.Struct, frozen=True, omit_defaults=True, tag="bulletin", gc=False):
@@ -66,6 +96,16 @@ class Bulletin(msgspec.Struct, frozen=True, omit_defaults=True, tag="bulletin", 
     """Set only for a cancellation, which has no hazards."""
     feed: str | None = None
     """The feed (an issuer's list of all active warnings) in which a crawler found the bulletin."""
+    all_clears: tuple[AllClear, ...] = ()
+
+    @property
+    def sender(self) -> str:
+        return self.id.partition(",")[0]
+
+    @property
+    def is_all_clear(self) -> bool:
+        """Whether the bulletin has only all-clears, which end no more than their own type and areas."""
+        return bool(self.all_clears) and not self.hazards
 
     def is_past(self, now: Millis) -> bool:
         """Returns whether all of the bulletin's hazards have ended. A cancellation is never past."""

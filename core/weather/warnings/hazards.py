@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from core.clock import DAY, Millis
 from core.weather.alerts import EndReason
+from core.weather.warnings.all_clears import clearing_times, remainder
 from core.weather.warnings.bulletins import Bulletin, Hazard
 
 # A hazard without an end time expires after this long, because its cancellation may never be received.
@@ -33,6 +34,7 @@ class ActiveHazard(NamedTuple):
     hazard: Hazard
     bulletin: Bulletin
     until: Millis
+    """When the hazard ends, in some or all of its areas."""
     lifted: frozenset[str]
     """The zones for which later bulletins have cancelled or replaced the hazard."""
 
@@ -54,10 +56,15 @@ def find_active_hazards(episode: Sequence[StoredBulletin], now: Millis) -> list[
         if not unexpired or stored.withdrawn:
             continue
         later = _successors(stored.bulletin, referenced_by[stored.bulletin.id], newest_first, by_id)
-        if (lifted := _lifted_zones(stored.bulletin, later)) is not None:
-            active += [
-                ActiveHazard(hazard, stored.bulletin, stored.end_of(hazard), lifted) for hazard in unexpired
-            ]
+        lifted = _lifted_zones(stored.bulletin, (other for other in later if not other.is_all_clear))
+        if lifted is None:
+            continue
+        for hazard in unexpired:
+            times = clearing_times(hazard, stored.bulletin, referenced_by[stored.bulletin.id])
+            cleared = {key for key, time in times.items() if time <= now}
+            if rest := remainder(hazard, stored.bulletin, cleared):
+                until = min([stored.end_of(hazard), *(time for time in times.values() if time > now)])
+                active.append(ActiveHazard(rest, stored.bulletin, until, lifted | cleared))
     return sorted(
         active, key=lambda entry: (-entry.hazard.severity.rank, -entry.bulletin.sent_at, entry.bulletin.id)
     )

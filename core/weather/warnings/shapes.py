@@ -109,13 +109,13 @@ def pack(shapes: Shapes) -> bytes:
 
     Returns empty bytes if there are no shapes.
     """
-    if not shapes.polygons and not shapes.circles:
-        return b""
-    polygons = [
-        [[_deltas(axis) for axis in zip(*ring, strict=True)] for ring in (outline, *holes)]
-        for outline, holes in shapes.polygons
-    ]
-    return zlib.compress(msgspec.json.encode((polygons, shapes.circles)))
+    polygons = [[_delta_encode(ring) for ring in (outline, *holes)] for outline, holes in shapes.polygons]
+    return repack(DeltaEncodedShapes(polygons, shapes.circles))
+
+
+def repack(shapes: DeltaEncodedShapes) -> bytes:
+    """The inverse of `unpack`."""
+    return zlib.compress(msgspec.json.encode(shapes)) if shapes.polygons or shapes.circles else b""
 
 
 def unpack(packed: bytes) -> DeltaEncodedShapes:
@@ -124,6 +124,11 @@ def unpack(packed: bytes) -> DeltaEncodedShapes:
         if packed
         else DeltaEncodedShapes([], [])
     )
+
+
+def _delta_encode(ring: Ring) -> tuple[list[int], list[int]]:
+    latitudes, longitudes = zip(*ring, strict=True)
+    return _deltas(latitudes), _deltas(longitudes)
 
 
 def _deltas(degrees: Sequence[float]) -> list[int]:
