@@ -79,6 +79,7 @@ def _add_gateway(process: Process, connections: Connections, rates: RateLimits) 
     from barograph.console.routes import add_console
     from barograph.console.stored_weather import add_stored_weather
     from barograph.rest import add_rest
+    from barograph.rest.email_links import add_email_links
     from barograph.wiring.gateway import add_auth_routes, add_gateway
     from barograph.wiring.subscriptions import SUBSCRIPTION_CATALOG
     from barograph.wiring.traffic import add_traffic
@@ -104,6 +105,7 @@ def _add_gateway(process: Process, connections: Connections, rates: RateLimits) 
     )
     add_auth_routes(process, connections, service)
     add_rest(process, service)
+    add_email_links(process, connections, rates)
     add_console(process, settings)
     add_stored_weather(process, connections)
     process.web.state.log = connections.log

@@ -4,6 +4,7 @@ import re
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 
 import http_ece  # type: ignore[import-untyped]
+from cachetools import LRUCache
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from joserfc import jwt
@@ -17,9 +18,19 @@ from core.errors import BadInputError
 # authentication tag use 103.
 MAX_PLAINTEXT = 3993
 TOKEN_LIFETIME = 12 * HOUR
+# Apple asks senders not to replace a token more than once an hour.
+TOKEN_REUSE = 6 * HOUR
+MAX_CACHED_TOKENS = 1000
+MISSING_CONTACT = (
+    "Apple's push service accepts messages only from a server with a public contact address; an operator "
+    "must set BAROGRAPH_PUSH_CONTACT to one, such as mailto:ops@example.org"
+)
 
 SenderKey = ECKey
 
+# A contact ends with its domain, or continues with a port or a path.
+_CONTACT = re.compile(r"(?:mailto:[^@]+@|https://)[^:/]+\.([a-z][a-z0-9-]+)(?:[:/].*)?", re.IGNORECASE)
+_PRIVATE_DOMAINS = ("localhost", "local", "localdomain", "invalid", "internal")
 _BASE64 = re.compile(r"[A-Za-z0-9_+/-]{1,100}={0,2}")
 
 
@@ -35,6 +46,33 @@ def public_key(key: SenderKey) -> str:
     """Returns the public key in the form that a browser expects for `applicationServerKey`."""
     point = key.public_key.public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
     return urlsafe_b64encode(point).decode().rstrip("=")
+
+
+def contact_address(push_contact: str | None, public_url: str | None) -> str | None:
+    """Returns the `sub` claim, which must be a mailto: or https: URL, from these two settings."""
+    return push_contact or (public_url if public_url and public_url.startswith("https:") else None)
+
+
+def lacks_contact(url: str, contact: str | None) -> bool:
+    """Returns whether the push service at `url` refuses every message that has this contact."""
+    match = _CONTACT.fullmatch(contact or "")
+    is_public = match and match[1].lower() not in _PRIVATE_DOMAINS
+    return not is_public and (URL(url).host or "").endswith(".push.apple.com")
+
+
+class Authorizer:
+    """Creates `Authorization` headers, and reuses the token of each push service."""
+
+    def __init__(self, key: SenderKey, contact: str | None) -> None:
+        self._key = key
+        self._contact = contact
+        self._headers = LRUCache[URL, tuple[str, Millis]](MAX_CACHED_TOKENS)
+
+    def header(self, url: str, now: Millis) -> str:
+        origin = URL(url).origin()
+        if origin not in self._headers or self._headers[origin][1] <= now:
+            self._headers[origin] = authorization(self._key, url, self._contact, now), now + TOKEN_REUSE
+        return self._headers[origin][0]
 
 
 def authorization(key: SenderKey, url: str, contact: str | None, now: Millis) -> str:

@@ -18,6 +18,7 @@ from core.settings.alerts import AlertSettings, DeliverySettings, ForecastAlertS
 from core.settings.console import ConsoleSettings
 from core.settings.fields import PREFIX
 from core.settings.gateway import CacheSettings, GatewaySettings, PersistedQuerySettings, SubscriptionSettings
+from core.settings.mail import MailSettings
 from core.settings.process import ClientSettings, LogSettings, ShutdownSettings
 from core.settings.providers import ProviderSettings
 from core.settings.retention import ArchiveSettings, RetentionSettings, TrendingSettings
@@ -40,6 +41,7 @@ class Settings(
     ConsoleSettings,
     AuthSettings,
     DeliverySettings,
+    MailSettings,
     SubscriptionSettings,
     ForecastAlertSettings,
     TrendingSettings,

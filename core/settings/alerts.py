@@ -45,7 +45,7 @@ class ForecastAlertSettings(BaseModel):
 
 
 class DeliverySettings(BaseModel):
-    """The delivery of alerts by webhook and Web Push."""
+    """The delivery of alerts to webhooks, Web Push devices and channels."""
 
     delivery_allowed_networks: Networks = []
     """Private networks that deliveries may be sent to, in addition to the public internet."""
@@ -54,7 +54,7 @@ class DeliverySettings(BaseModel):
     delivery_first_retry_seconds: float = Field(default=1, gt=0, le=600)
     delivery_give_up_days: float = Field(default=7, gt=0, le=365)
     push_contact: str | None = None
-    """An address at which push services can reach the administrator. The default is the public URL."""
+    """An address at which push services can reach the administrator. The default is an https public URL."""
 
     @field_validator("push_contact")
     @classmethod

@@ -41,6 +41,7 @@ endpoints = Table(
     Column("holder", Text),
     Column("channel", Text),
     Column("state", Text, nullable=False, server_default="ACTIVE"),
+    Column("last_error", Text),
 )
 
 
@@ -52,16 +53,22 @@ class State(StrEnum):
     DISABLED = "DISABLED"
 
 
+class EndpointKind(StrEnum):
+    WEBHOOK = "webhook"
+    DEVICE = "device"
+    CHANNEL = "channel"
+
+
 class Endpoint(NamedTuple):
-    """A URL that receives one user's alert events: a webhook, or a device's Web Push subscription."""
+    """A URL that receives one user's alert events: a webhook, a Web Push subscription or a channel."""
 
     id: str
     user: str
     url: str
     secret: bytes
-    """A webhook's signing key, or a device's Web Push `auth` secret."""
+    """A device's Web Push `auth` secret, or the key that signs a webhook's requests or an e-mail's links."""
     push_key: bytes | None
-    """A device's public key (`p256dh`). None for a webhook."""
+    """A device's public key (`p256dh`). None for a webhook or a channel."""
     added_at: Millis
     since_position: int
     """The endpoint receives only alert events after this position."""
@@ -75,6 +82,14 @@ class Endpoint(NamedTuple):
     channel: str | None = None
     """A channel's service, such as `ntfy`. None for a webhook or a device."""
     state: str = State.ACTIVE
+    last_error: str | None = None
+    """Why the last attempt failed, in words for the user. It never contains a secret."""
+
+    @property
+    def kind(self) -> EndpointKind:
+        if self.channel:
+            return EndpointKind.CHANNEL
+        return EndpointKind.DEVICE if self.is_device else EndpointKind.WEBHOOK
 
     @property
     def is_device(self) -> bool:
@@ -90,7 +105,7 @@ def add_endpoint(connection: Connection, endpoint_to_add: Endpoint, limit: int) 
     same_type = [
         endpoint
         for endpoint in lock_of_users(connection, [endpoint_to_add.user])
-        if endpoint.is_device == endpoint_to_add.is_device
+        if endpoint.kind == endpoint_to_add.kind
     ]
     if existing := next(
         (endpoint for endpoint in same_type if endpoint.is_device and endpoint.url == endpoint_to_add.url),

@@ -27,7 +27,8 @@ from core.database import rows
 from core.database.base import Key, metadata
 from core.weather.alerts import Alert, AlertChange
 from stores.alerts import events
-from stores.deliveries.endpoints import Endpoint, endpoints, lock_by_ids, lock_of_users
+from stores.deliveries.endpoints import Endpoint, State, endpoints, lock_by_ids, lock_of_users
+from stores.users import profiles
 
 queue = Table(
     "deliveries",
@@ -92,6 +93,8 @@ class Delivery(NamedTuple):
     """
     notice: Notice | None = None
     """None for a message from `add_message`, and for an event that was queued before channels existed."""
+    units: str | None = None
+    """The system of units that a channel's user prefers."""
 
 
 class Outcome(NamedTuple):
@@ -99,9 +102,15 @@ class Outcome(NamedTuple):
 
     delivery: Delivery
     retry_at: Millis | None = None
-    """When to try again. None if the attempt succeeded."""
+    """When to try again. None if the message leaves the queue: it was sent, or is given up with `error`."""
     is_gone: bool = False
     """True if the endpoint must be deleted."""
+    error: str | None = None
+    """Why the attempt failed, in words for the user."""
+    disables: bool = False
+    """True if the endpoint must lose its queue and get no more events, but stay listed."""
+    is_postponed: bool = False
+    """True if the sender was too busy to make the attempt, which is no failure of the endpoint."""
 
 
 def add(connection: Connection, entries: Sequence[tuple[Endpoint, int]], now: Millis) -> None:
@@ -111,18 +120,28 @@ def add(connection: Connection, entries: Sequence[tuple[Endpoint, int]], now: Mi
     rows.put(connection, endpoints, idle.values())
 
 
-def add_message(connection: Connection, endpoint: Endpoint, body: bytes, now: Millis) -> None:
-    """Queues a message that is not an alert event, for one locked endpoint in any state."""
+def add_message(connection: Connection, endpoint: Endpoint, body: bytes, now: Millis) -> int:
+    """Queues a message that is not an alert event for a locked endpoint, and returns its position."""
     position = events.reserve_positions(connection, 1)
     rows.put_new(connection, messages, [(position, endpoint.user, None, None, None, None, body, None)])
     add(connection, [(endpoint, position)], now)
+    return position
+
+
+def is_queued(connection: Connection, id: str, position: int) -> bool:
+    return bool(rows.get(connection, queue, [(id, position)]))
+
+
+def clear(connection: Connection, ids: Collection[str]) -> None:
+    """Empties the queues of locked endpoints."""
+    rows.remove(connection, queue, [(id,) for id in ids], by=("endpoint",))
 
 
 def remove_endpoints(connection: Connection, ids: Collection[str]) -> None:
     """Deletes the endpoints with their queues."""
-    keys = [(endpoint.id,) for endpoint in lock_by_ids(connection, ids)]
-    rows.remove(connection, queue, keys, by=("endpoint",))
-    rows.remove(connection, endpoints, keys)
+    locked = [endpoint.id for endpoint in lock_by_ids(connection, ids)]
+    clear(connection, locked)
+    rows.remove(connection, endpoints, [(id,) for id in locked])
 
 
 def forget_user(connection: Connection, user: str) -> None:
@@ -157,7 +176,12 @@ def claim(
         row.position: (row.body, row.fingerprint, _decode_notice(row.notice) if row.notice else None)
         for row in rows.get(connection, messages, {(position,) for position in oldest.values()})
     }
-    return [Delivery(due[id], position, *contents[position]) for id, position in oldest.items()]
+    readers = profiles.by_keys(connection, {endpoint.user for endpoint in due.values() if endpoint.channel})
+    units = {user: profile.units for user, profile in readers.items()}
+    return [
+        Delivery(due[id], position, *contents[position], units.get(due[id].user))
+        for id, position in oldest.items()
+    ]
 
 
 def record_outcomes(connection: Connection, holder: str, outcomes: Collection[Outcome], now: Millis) -> None:
@@ -171,26 +195,33 @@ def record_outcomes(connection: Connection, holder: str, outcomes: Collection[Ou
         for endpoint in lock_by_ids(connection, by_id)
         if endpoint.holder == holder
     ]
-    delivered = [
+    finished = [
         (endpoint.id, outcome.delivery.position) for endpoint, outcome in claimed if outcome.retry_at is None
     ]
-    rows.remove(connection, queue, delivered)
+    rows.remove(connection, queue, finished)
+    clear(connection, [endpoint.id for endpoint, outcome in claimed if outcome.disables])
     still_queued = _oldest_positions(connection, by_id)
-    changed = [
-        endpoint._replace(
-            holder=None, failures=0, failing_since=None, due_at=now if endpoint.id in still_queued else None
-        )
-        if outcome.retry_at is None
-        else endpoint._replace(
-            holder=None,
-            failures=endpoint.failures + 1,
-            failing_since=endpoint.failing_since or now,
-            due_at=outcome.retry_at if endpoint.id in still_queued else None,
-        )
-        for endpoint, outcome in claimed
-    ]
+    changed = [_after(endpoint, outcome, endpoint.id in still_queued, now) for endpoint, outcome in claimed]
     rows.put(connection, endpoints, changed)
     remove_endpoints(connection, [endpoint.id for endpoint, outcome in claimed if outcome.is_gone])
+
+
+def _after(endpoint: Endpoint, outcome: Outcome, has_messages: bool, now: Millis) -> Endpoint:
+    """Returns the endpoint as the outcome of an attempt leaves it."""
+    endpoint = endpoint._replace(holder=None, due_at=(outcome.retry_at or now) if has_messages else None)
+    if outcome.is_postponed:
+        return endpoint
+    if outcome.retry_at is None and outcome.error is None:
+        # Only a test message is sent to a disabled endpoint, and its success enables the endpoint again.
+        state = State.ACTIVE if endpoint.state == State.DISABLED else endpoint.state
+        return endpoint._replace(failures=0, failing_since=None, last_error=None, state=state)
+    return endpoint._replace(
+        failures=endpoint.failures + 1,
+        # Time in which nothing is attempted does not count towards giving up.
+        failing_since=(endpoint.failing_since or now) if has_messages else None,
+        last_error=outcome.error,
+        state=State.DISABLED if outcome.disables and endpoint.state == State.ACTIVE else endpoint.state,
+    )
 
 
 def release(connection: Connection, holder: str, now: Millis) -> None:

@@ -21,9 +21,10 @@ from core.security.destinations import parse_networks, validate_url
 from core.weather.alerts import AlertKind, Severity
 from stores.alerts import events, subscriptions
 from stores.deliveries import endpoints, queue
-from stores.deliveries.endpoints import Endpoint
+from stores.deliveries.endpoints import Endpoint, EndpointKind, State
 from stores.deliveries.push_key import get_push_key
 from stores.users import profiles
+from subgraphs.alert.channels import ChannelMutations, ChannelQueries, UserChannels
 from subgraphs.alert.rules import UserRules
 from subgraphs.alert.types import Info, Location
 from subgraphs.alert.watched_areas import UserAreas
@@ -44,10 +45,18 @@ class Webhook:
     id: strawberry.ID
     url: str
     failing: bool = strawberry.field(description="Whether the last delivery attempt failed.")
+    disabled: bool = strawberry.field(
+        description="Whether it responded with status 410, after which it gets no more events."
+    )
 
     @classmethod
     def from_record(cls, endpoint: Endpoint) -> Self:
-        return cls(id=node_id("webhook", endpoint.id), url=endpoint.url, failing=endpoint.failures > 0)
+        return cls(
+            id=node_id("webhook", endpoint.id),
+            url=endpoint.url,
+            failing=endpoint.failures > 0,
+            disabled=endpoint.state == State.DISABLED,
+        )
 
 
 @strawberry.type
@@ -77,7 +86,7 @@ class AlertSubscription:
 
 
 @strawberry.federation.type(keys=["id"])
-class User(UserRules, UserAreas):
+class User(UserRules, UserAreas, UserChannels):
     id: strawberry.ID
 
     @strawberry.field(directives=[signed_in(), assumed_size(MAX_WEBHOOKS)])
@@ -85,7 +94,7 @@ class User(UserRules, UserAreas):
         return [
             Webhook.from_record(endpoint)
             for endpoint in await _endpoints_of_user(info, self.id)
-            if not endpoint.is_device
+            if endpoint.kind == EndpointKind.WEBHOOK
         ]
 
     @strawberry.field(directives=[signed_in(), assumed_size(MAX_DEVICES)])
@@ -110,8 +119,8 @@ class User(UserRules, UserAreas):
 
 
 @strawberry.type
-class EndpointQueries:
-    """The fields that `Query` inherits for Web Push."""
+class EndpointQueries(ChannelQueries):
+    """The fields that `Query` inherits for Web Push and channels."""
 
     @strawberry.field(description="The VAPID public key, which a browser needs as `applicationServerKey`.")
     async def push_public_key(self, info: Info) -> str | None:
@@ -122,7 +131,7 @@ class EndpointQueries:
 
 
 @strawberry.type
-class NotificationMutations:
+class NotificationMutations(ChannelMutations):
     @strawberry.field(
         description="Adds a URL that receives the caller's alert events. "
         "Requests are signed according to the Standard Webhooks specification.",
@@ -136,7 +145,7 @@ class NotificationMutations:
 
     @strawberry.field(directives=[signed_in()])
     async def remove_webhook(self, info: Info, id: strawberry.ID) -> strawberry.ID:
-        return await _remove_endpoint(info, "webhook", id)
+        return await _remove_endpoint(info, EndpointKind.WEBHOOK, id)
 
     @strawberry.field(
         description="Adds a browser or phone that receives the caller's alert events by Web Push, "
@@ -149,7 +158,7 @@ class NotificationMutations:
 
     @strawberry.field(directives=[signed_in()])
     async def remove_device(self, info: Info, id: strawberry.ID) -> strawberry.ID:
-        return await _remove_endpoint(info, "device", id)
+        return await _remove_endpoint(info, EndpointKind.DEVICE, id)
 
     @strawberry.field(
         description="Subscribes the caller to a location's alerts. Subscribing again replaces "
@@ -192,8 +201,12 @@ async def _add_endpoint(info: Info, raw_url: str, secret: bytes, push_key: bytes
     argument, kind, limit = (
         ("endpoint", "devices", MAX_DEVICES) if push_key else ("url", "webhooks", MAX_WEBHOOKS)
     )
-    allowed = parse_networks(connections.settings.delivery_allowed_networks)
+    settings = connections.settings
+    allowed = parse_networks(settings.delivery_allowed_networks)
     url = validate_url(argument, raw_url, allowed, needs_tls=bool(push_key))
+    contact = web_push.contact_address(settings.push_contact, settings.public_url)
+    if push_key and web_push.lacks_contact(url, contact):
+        raise BadInputError(web_push.MISSING_CONTACT)
 
     def add(connection: Connection) -> Endpoint:
         now = clock.now()
@@ -212,11 +225,11 @@ async def _add_endpoint(info: Info, raw_url: str, secret: bytes, push_key: bytes
     return await connections.database.write(add)
 
 
-async def _remove_endpoint(info: Info, kind: str, id: str) -> strawberry.ID:
+async def _remove_endpoint(info: Info, kind: EndpointKind, id: str) -> strawberry.ID:
     require_user(info)
     key, database = node_key(kind, id), info.context.connections.database
     endpoint = (await database.read(endpoints.endpoints_by_ids, [key])).get(key)
-    if not endpoint or endpoint.is_device != (kind == "device"):
+    if not endpoint or endpoint.kind != kind:
         raise not_found(f"There is no {kind} with this id; `me {{ {kind}s {{ id }} }}` lists yours.")
     require_owner(info, node_id("user", endpoint.user))
     await database.write(queue.remove_endpoints, [key])

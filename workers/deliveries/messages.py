@@ -43,29 +43,33 @@ def event_body(event: AlertEvent, location_name: str | None) -> bytes:
     )
 
 
+def message_id(delivery: Delivery) -> str:
+    """Returns the id by which receivers detect duplicates."""
+    # The fingerprint is a hash of the event's content, which stays the same after a database restore. Old
+    # events have only their sequence number.
+    return f"msg_{delivery.endpoint.id}_{delivery.fingerprint or delivery.position}"
+
+
 def webhook(delivery: Delivery, now: Millis) -> Request:
-    # Receivers detect duplicates by this id. The fingerprint is a hash of the event's content, which stays
-    # the same after a database restore. Old events have only their sequence number.
-    message_id = f"msg_{delivery.endpoint.id}_{delivery.fingerprint or delivery.position}"
-    signature = Webhook(delivery.endpoint.secret).sign(message_id, to_datetime(now), delivery.body.decode())
+    id = message_id(delivery)
+    signature = Webhook(delivery.endpoint.secret).sign(id, to_datetime(now), delivery.body.decode())
     headers = {
         "Content-Type": "application/json",
-        "webhook-id": message_id,
+        "webhook-id": id,
         "webhook-timestamp": str(now // SECOND),
         "webhook-signature": signature,
     }
     return Request(headers, delivery.body)
 
 
-def push(delivery: Delivery, key: web_push.SenderKey, contact: str | None, now: Millis) -> Request:
-    """`key` is this server's VAPID key, and `contact` tells the push service how to reach its operator."""
+def push(delivery: Delivery, authorizer: web_push.Authorizer, now: Millis) -> Request:
     device, message = delivery.endpoint, msgspec.json.decode(delivery.body)
     assert device.push_key
     alert = message["data"]["alert"]
     remaining = to_millis(datetime.fromisoformat(alert["endsAt"])) - now if alert["endsAt"] else LONGEST_TTL
     is_urgent = not alert["endReason"] and alert["severity"] not in ("MINOR", "MODERATE")
     headers = {
-        "Authorization": web_push.authorization(key, device.url, contact, now),
+        "Authorization": authorizer.header(device.url, now),
         "Content-Encoding": "aes128gcm",
         "Content-Type": "application/octet-stream",
         "TTL": str(min(max(remaining, SHORTEST_TTL), LONGEST_TTL) // SECOND),

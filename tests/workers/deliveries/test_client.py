@@ -45,7 +45,7 @@ async def test_the_resolved_address_is_checked_on_every_connection(receiver):
     async with open_client(resolver=resolver) as post:
         assert (await post(url)).status == 204
         resolver.hosts = ("127.0.0.2",)
-        assert "127.0.0.2 is not public" in (await post(url.replace("hooks", "rebound"))).summary
+        assert "127.0.0.2 is not public" in (await post(url.replace("hooks", "rebound"))).detail
 
 
 async def test_redirects_cookies_and_the_response_body_are_ignored(receiver):
