@@ -46,6 +46,15 @@ def remove(connection: Connection, table: Table, keys: Collection[Values], by: t
         connection.exec_driver_sql(statement, _key_parameters(connection, keys))
 
 
+def update(
+    connection: Connection, table: Table, keys: Collection[Values], column: str, value: object
+) -> None:
+    """Sets one column to the same value in the rows with these primary keys."""
+    if keys:
+        [parameters] = _key_parameters(connection, keys)
+        connection.exec_driver_sql(_update_sql(connection.dialect, table, column), [(*parameters, value)])
+
+
 def append(connection: Connection, table: Table, rows: Collection[Values]) -> None:
     """Inserts rows in order. The table's first column is auto-incremented, and the rows omit it."""
     if rows:
@@ -138,3 +147,13 @@ def _select_sql(dialect: Dialect, table: Table, by: tuple[str, ...]) -> str:
 @cache
 def _delete_sql(dialect: Dialect, table: Table, by: tuple[str, ...]) -> str:
     return f'DELETE FROM "{table.name}" WHERE ({_quoted(by)}) IN ({_unnest_sql(dialect, table, by)})'
+
+
+@cache
+def _update_sql(dialect: Dialect, table: Table, column: str) -> str:
+    key = _primary_key(table)
+    value = f"${len(key) + 1}" if dialect.name == "postgresql" else "?"
+    return (
+        f'WITH k AS ({_unnest_sql(dialect, table, key)}) UPDATE "{table.name}" SET "{column}" = {value}'
+        f" WHERE ({_quoted(key)}) IN (SELECT * FROM k)"
+    )

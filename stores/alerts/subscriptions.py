@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, Column, Connection, Index, Row, Table, Text, select
+from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Index, Row, Table, Text, case, select
 
 from core import clock
 from core.database import rows
@@ -40,6 +40,16 @@ class Subscription(NamedTuple):
     def wants(self, position: int, kind: AlertKind, filter_rank: int) -> bool:
         """Returns whether the subscription selects such an event of a public alert at its location."""
         return position > self.since_position and kind in self.kinds and filter_rank >= self.min_severity.rank
+
+
+def wanting(
+    position: ColumnElement[int], kind: ColumnElement[str], filter_rank: ColumnElement[int]
+) -> ColumnElement[bool]:
+    """Returns `Subscription.wants` as a SQL condition."""
+    column = subscriptions.c
+    min_rank = case({severity.value: severity.rank for severity in Severity}, value=column.min_severity)
+    has_kind = (" " + column.kinds + " ").contains(" " + kind + " ")
+    return (position > column.since_position) & has_kind & (filter_rank >= min_rank)
 
 
 def subscribe(
@@ -79,19 +89,6 @@ def subscribed_among(connection: Connection, ids: Collection[str]) -> set[str]:
 
 def of_users(connection: Connection, users: Collection[str]) -> list[Subscription]:
     return _decode_rows(rows.get(connection, subscriptions, {(user,) for user in users}, by=("user",)))
-
-
-def in_user_range(
-    connection: Connection, locations: Collection[str], first_user: str, end_user: str | None, limit: int
-) -> list[Subscription]:
-    """Returns any `limit` of the subscriptions to these locations by users from `first_user` to before
-    `end_user`.
-    """
-    column = subscriptions.c
-    query = select(subscriptions).where(column.location.in_(list(locations)), column.user >= first_user)
-    if end_user is not None:
-        query = query.where(column.user < end_user)
-    return _decode_rows(connection.execute(query.limit(limit))) if locations else []
 
 
 def of_users_at_locations(

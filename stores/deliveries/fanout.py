@@ -1,32 +1,44 @@
 """Adds new alert events to their recipients' queues, in small steps that any number of workers can share.
 
 Events are taken in batches. A page is the work of queueing one batch for the users in a range of keys. A
-batch starts as one page, and a page with too many subscriptions is split in two. The next batch starts only
+batch starts as one page, and a page with too many subscriptions is split. The next batch starts only
 when every page is done, which keeps each endpoint's events in order.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import BigInteger, Column, Connection, Integer, Table, func, select
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    ColumnElement,
+    Connection,
+    Integer,
+    Select,
+    Table,
+    func,
+    select,
+    union_all,
+)
 
 from core.clock import Millis
 from core.database import rows
-from core.database.base import Key, metadata
-from core.weather.alerts import AlertEvent, AlertKind
+from core.database.base import Key, is_postgres, metadata
+from core.weather.alerts import AlertEvent
 from stores import locations
 from stores.alerts import events, subscriptions
 from stores.deliveries import queue
-from stores.deliveries.endpoints import State, endpoints_of_users, lock_of_users
+from stores.deliveries.endpoints import State, endpoints, endpoints_of_users
 from stores.deliveries.queue import Notice, messages
 
 EVENTS_PER_BATCH = 200
 # Together, these two bound the rows that one transaction writes. A page must hold more than twice the
 # subscriptions that one user may have, so that it can always be split.
 EVENTS_PER_AUDIENCE = 4
-SUBSCRIPTIONS_PER_PAGE = 500
+SUBSCRIPTIONS_PER_PAGE = 1000
+PARTS_PER_SPLIT = 12
 
 # A single row: the position of the last alert event that has been taken into a batch.
 progress = Table(
@@ -59,8 +71,9 @@ class Page(NamedTuple):
     after_position: int
     last_position: int
 
-    def includes(self, user: str) -> bool:
-        return self.first_key <= user and (self.end_key is None or user < self.end_key)
+    def includes(self, user: ColumnElement[str]) -> ColumnElement[bool]:
+        from_first = user >= self.first_key
+        return from_first if self.end_key is None else from_first & (user < self.end_key)
 
 
 def has_work(connection: Connection) -> bool:
@@ -153,34 +166,43 @@ def _message_rows(connection: Connection, batch: list[AlertEvent], encode: Encod
 
 
 def _queue_or_split(connection: Connection, page: Page, now: Millis) -> None:
-    column = messages.c
-    in_batch = select(column.position, column.user, column.location, column.kind, column.reach).where(
-        column.position > page.after_position, column.position <= page.last_position, column.kind.is_not(None)
+    message, subscription, endpoint = messages.c, subscriptions.subscriptions.c, endpoints.c
+    in_batch = message.position.between(page.after_position + 1, page.last_position) & message.kind.is_not(
+        None
     )
-    positions_by_user: defaultdict[str, list[int]] = defaultdict(list)
-    public: defaultdict[str, list[tuple[int, AlertKind, int]]] = defaultdict(list)
-    for position, owner, location, kind, reach in connection.execute(in_batch):
-        if owner is None:
-            public[location].append((position, AlertKind(kind), reach))
-        elif page.includes(owner):
-            positions_by_user[owner].append(position)
-
-    subscribed = subscriptions.in_user_range(
-        connection, public, page.first_key, page.end_key, SUBSCRIPTIONS_PER_PAGE + 1
+    subscribers = select(subscription.user).where(
+        subscription.location.in_(select(message.location).where(in_batch)), page.includes(subscription.user)
     )
-    if len(subscribed) > SUBSCRIPTIONS_PER_PAGE:
-        middle = subscribed[len(subscribed) // 2].user
-        rows.put(connection, pages, [page._replace(end_key=middle), page._replace(first_key=middle)])
+    count = select(func.count()).select_from(subscribers.limit(SUBSCRIPTIONS_PER_PAGE + 1).subquery())
+    if connection.execute(count).scalar_one() > SUBSCRIPTIONS_PER_PAGE:
+        _split(connection, page, subscribers)
         return
-    for subscription in subscribed:
-        for position, kind, reach in public[subscription.location]:
-            if subscription.wants(position, kind, reach):
-                positions_by_user[subscription.user].append(position)
-    entries = [
-        (endpoint, position)
-        for endpoint in lock_of_users(connection, positions_by_user)
-        if endpoint.state == State.ACTIVE
-        for position in positions_by_user[endpoint.user]
-        if position > endpoint.since_position
-    ]
-    queue.add(connection, entries, now)
+
+    of_subscribers = select(subscription.user, message.position).where(
+        in_batch,
+        subscription.location == message.location,
+        page.includes(subscription.user),
+        subscriptions.wanting(message.position, message.kind, message.reach),
+    )
+    of_owners = select(message.user, message.position).where(in_batch, page.includes(message.user))
+    wanted = union_all(of_subscribers, of_owners).subquery()
+    entries = select(endpoint.id, wanted.c.position, endpoint.due_at).where(
+        endpoint.user == wanted.c.user,
+        endpoint.state == State.ACTIVE,
+        wanted.c.position > endpoint.since_position,
+    )
+    if is_postgres(connection):
+        # Every transaction locks its endpoints in this order, so that none can deadlock.
+        entries = entries.order_by(endpoint.id).with_for_update(of=endpoints)
+    found = connection.execute(entries).all()
+    rows.put_new(connection, queue.queue, [(id, position) for id, position, _ in found])
+    rows.update(connection, endpoints, [(id,) for id, _, due_at in found if due_at is None], "due_at", now)
+
+
+def _split(connection: Connection, page: Page, subscribers: Select[str]) -> None:
+    """Cuts the page at evenly spaced users of a sample. A part that is still too large is split again."""
+    # A part is left some room, because all of one user's subscriptions go into the same one.
+    size = SUBSCRIPTIONS_PER_PAGE * 4 // 5
+    cuts = sorted(connection.scalars(subscribers.limit(size * PARTS_PER_SPLIT)))[size::size]
+    ranges = zip([page.first_key, *cuts], [*cuts, page.end_key], strict=True)
+    rows.put(connection, pages, [page._replace(first_key=first, end_key=end) for first, end in ranges])

@@ -105,6 +105,9 @@ class Deliverer:
             attempts = self._in_flight[delivery.endpoint.failures > 0]
             attempts.add(task := asyncio.create_task(self._attempt(delivery)))
             task.add_done_callback(attempts.discard)
+            # Attempts that start together also finish together. A reading needs a dozen iterations of the
+            # event loop, and would wait for all of them in each.
+            await asyncio.sleep(0)
 
     async def _queue_events(self) -> None:
         until = time.monotonic() + QUEUEING_SECONDS
