@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from core.clock import MINUTE
 from core.log.base import Message
-from core.weather.alerts import Change
+from core.weather.alerts import Alert, Change
 from core.weather.batches import columns_of, unretracted
 from core.weather.current import NEARBY_RADIUS_KM, Observation, build_conditions
 from core.weather.events import Reading, ReadingBatch, Retraction
@@ -21,7 +21,7 @@ from core.weather.storms.batches import DETECTOR_INPUTS, readings_to_evaluate
 from core.weather.storms.detector import MAX_READING_AGE
 from core.weather.storms.episodes import PropagatedAlert, propagate_changes
 from core.weather.topics import WeatherEvent
-from stores import current, locations
+from stores import alerts, current, locations
 from stores.alerts import detector_state
 from stores.current import SourceKey
 from stores.history.spans import Origin, Span
@@ -32,7 +32,8 @@ from workers.runtime.task_types import StaleStateError
 
 NAME = "alerts"
 # The longest time between checkpoints. Alerts are not delayed, because an alert change forces a checkpoint at
-# once. Only a station's `lastSeenAt` and battery voltage can lag by this long.
+# once. Only a station's `lastSeenAt` and battery voltage, and the peak in a storm's headline, can lag by
+# this long.
 CHECKPOINT_SECONDS = 10
 
 # How often the nearby locations are looked up again while a storm lasts.
@@ -51,6 +52,8 @@ class DetectorCache:
         self._detectors: dict[SourceKey, DetectorState] = {}
         self._loaded_states: dict[SourceKey, bytes] = {}
         self._changes: list[Change] = []
+        self._revised: set[str] = set()
+        """The ids of the storms' episodes whose alerts have changed, with or without an event."""
 
     def __len__(self) -> int:
         return len(self._detectors)
@@ -90,6 +93,7 @@ class DetectorCache:
                     detector.propagated_alerts,
                     _apply_retraction(connection, detector, event, self._thresholds),
                 )
+                self._revised.update(storm.alert.episode_id for storm in detector.storms)
 
     def save(self, connection: Connection) -> list[Message]:
         # The other topic's consumer and the job that detects silent stations also write detector states.
@@ -98,11 +102,32 @@ class DetectorCache:
         stations = statuses.stations_of(connection, self._detectors)
         for key, detector in self._detectors.items():
             detector.arrivals.silence_timeout = statuses.silence_timeout(detector, stations.get(key))
-        return statuses.save(connection, self._detectors, stations, self._changes)
+        messages = statuses.save(connection, self._detectors, stations, self._changes)
+        # This comes after the changes, whose alerts may have an earlier peak.
+        return messages + self._save_peaks(connection) if self._revised else messages
+
+    def _save_peaks(self, connection: Connection) -> list[Message]:
+        """Stores the storm alerts, and their copies, whose headlines have followed a new peak."""
+        latest: list[Alert] = []
+        for detector in self._detectors.values():
+            for alert in (storm.alert for storm in detector.storms):
+                if alert.episode_id in self._revised:
+                    nearby = detector.propagated_alerts.get(alert.episode_id)
+                    latest += [alert, *(nearby.copies(alert) if nearby else ())]
+        # The copy at a point that has expired was ended or deleted, and must stay so.
+        stored = alerts.by_ids(connection, [alert.id for alert in latest])
+        outdated = [
+            alert for alert in latest if (old := stored.get(alert.id)) and not old.end_reason and old != alert
+        ]
+        return alerts.revise(connection, outdated)
 
     def _observe(self, connection: Connection, detector: DetectorState, reading: Reading) -> None:
+        before = [(storm, storm.alert) for storm in detector.storms] if detector.episodes else ()
         if changes := detector.observe(reading, self._thresholds, self._backfill):
             self._changes += propagate_changes(detector.propagated_alerts, changes)
+        for storm, alert in before:
+            if storm.alert is not alert:
+                self._revised.add(alert.episode_id)
         if detector.episodes:
             self._changes += propagate_to_nearby(connection, detector, reading)
 

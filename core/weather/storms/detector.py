@@ -5,6 +5,7 @@ batteries, and tracks when readings arrive so that a silent source can be detect
 from when it is raised until it ends. The state is stored, so the encoded field names must not change.
 """
 
+from collections.abc import Sequence
 from statistics import median_low
 from typing import NamedTuple, Self
 
@@ -15,13 +16,12 @@ from core.settings import Settings
 from core.weather.alerts import AlertChange, AlertKind, Change, EndReason, Severity
 from core.weather.events import Reading, content_id, event_id
 from core.weather.storms.episodes import AlertDetails, Episode, EpisodeCause, PropagatedAlert
+from core.weather.storms.peaks import PRESSURE_FIELD, WIND_FIELDS, Peak, describe, highest
 from core.weather.storms.pressure import PressureWindow
-from core.weather.storms.samples import Sample
+from core.weather.storms.samples import Ordering, Sample
 
 MAX_READING_AGE = 2 * HOUR
 """A reading that is older than this when it is received raises no alert, although it can end one."""
-WIND_FIELDS = {"wind_speed": "The wind", "wind_gust": "Gusts"}
-"""The wind fields of a reading, each with the words that begin its alert's headline."""
 STORM_KINDS = frozenset({AlertKind.PRESSURE_DROP, AlertKind.HIGH_WIND})
 # The next two are multiples of the low-battery threshold. The alert clears at `BATTERY_RECOVERED_RATIO`. A
 # voltage below `OTHER_SUPPLY_RATIO` must come from another kind of power supply, because a device built for
@@ -144,7 +144,7 @@ class DetectorState(msgspec.Struct, omit_defaults=True):
         changes = (
             silence_ended,
             self._evaluate_pressure(reading, thresholds, is_redelivery),
-            self._evaluate_wind(reading, thresholds),
+            self._evaluate_wind(reading, thresholds, is_redelivery),
             self._evaluate_battery(reading, thresholds),
         )
         return [change for change in changes if change]
@@ -160,17 +160,20 @@ class DetectorState(msgspec.Struct, omit_defaults=True):
         self.battery = sample
         if voltage >= thresholds.battery and not self.episodes:
             return None
-        if voltage < thresholds.battery * OTHER_SUPPLY_RATIO:
-            return self._update_episode(AlertKind.LOW_BATTERY, reading, None, {})
-        details = None
-        if voltage < thresholds.battery:
-            details = AlertDetails(
-                Severity.MINOR,
-                f"The battery of {reading.source} is down to {voltage:g} V.",
-                f"It counts as low under {thresholds.battery:g} V. Charge or replace it.",
-            )
-        calm = {"battery_voltage": voltage >= round(thresholds.battery * BATTERY_RECOVERED_RATIO, 2)}
-        return self._update_episode(AlertKind.LOW_BATTERY, reading, details, calm)
+        kind, severity, calm = AlertKind.LOW_BATTERY, None, {}
+        if voltage >= thresholds.battery * OTHER_SUPPLY_RATIO:
+            severity = Severity.MINOR if voltage < thresholds.battery else None
+            calm = {"battery_voltage": voltage >= round(thresholds.battery * BATTERY_RECOVERED_RATIO, 2)}
+        if kind in self.episodes:
+            return self._continue_episode(kind, reading, severity, calm, ())
+        if not severity or not _is_recent(reading):
+            return None
+        details = AlertDetails(
+            severity,
+            f"The battery of {reading.source} is down to {voltage:g} V.",
+            f"It counts as low under {thresholds.battery:g} V. Charge or replace it.",
+        )
+        return self._begin_episode(kind, reading, details, calm, ())
 
     def _evaluate_pressure(
         self, reading: Reading, thresholds: Thresholds, is_redelivery: bool
@@ -187,17 +190,31 @@ class DetectorState(msgspec.Struct, omit_defaults=True):
             return None
         # `drop` is how far the pressure is below its 3-hour maximum. It is None for a late sample or a spike.
         drop = self.pressure.add(sample, thresholds.pressure_jump, is_redelivery)
-        if drop is None or (drop < thresholds.pressure_drop and not self.episodes):
+        if not self.episodes and (drop is None or drop < thresholds.pressure_drop):
             return None
-        details = None
+        if drop is None:
+            if not is_redelivery:
+                self._correct_drop(reading.time, pressure, thresholds)
+            return None
+        severity = None
         if drop >= thresholds.pressure_drop:
-            details = AlertDetails(
-                Severity.SEVERE if drop >= self._severe_threshold(reading, thresholds) else Severity.MODERATE,
-                f"Pressure fell {drop:.1f} hPa within 3 hours, to {pressure:.1f} hPa.",
-                f"Measured by {reading.source}. A fall this fast often comes before strong wind.",
-            )
-        calm = {"pressure": drop < thresholds.pressure_drop_calm}
-        return self._update_episode(AlertKind.PRESSURE_DROP, reading, details, calm)
+            is_severe = drop >= self._severe_threshold(reading, thresholds)
+            severity = Severity.SEVERE if is_severe else Severity.MODERATE
+        calm = {PRESSURE_FIELD: drop < thresholds.pressure_drop_calm}
+        peak = Peak(reading.time, PRESSURE_FIELD, drop, pressure)
+        return self._update_storm(AlertKind.PRESSURE_DROP, reading, severity, calm, [peak])
+
+    def _correct_drop(self, time: Millis, pressure: float, thresholds: Thresholds) -> None:
+        """Applies a pressure that is late or a spike to the peak that it corrects, if there is one."""
+        if not (episode := self.episodes.get(AlertKind.PRESSURE_DROP)):
+            return
+        peaks = []
+        for peak in episode.peaks:
+            if peak.time != time:
+                peaks.append(peak)
+            elif abs(change := peak.pressure - pressure) <= thresholds.pressure_jump:
+                peaks.append(Peak(time, PRESSURE_FIELD, max(0, round(peak.value + change, 3)), pressure))
+        episode.set_peaks(peaks)
 
     def _severe_threshold(self, reading: Reading, thresholds: Thresholds) -> float:
         """Returns the pressure drop from which the alert is severe.
@@ -214,60 +231,94 @@ class DetectorState(msgspec.Struct, omit_defaults=True):
             )
         return thresholds.pressure_drop_severe
 
-    def _evaluate_wind(self, reading: Reading, thresholds: Thresholds) -> Change | None:
-        calm, strongest = {}, 0.0
+    def _evaluate_wind(self, reading: Reading, thresholds: Thresholds, is_redelivery: bool) -> Change | None:
+        calm, strongest, episode = {}, 0.0, self.episodes.get(AlertKind.HIGH_WIND)
         for field in WIND_FIELDS:
             speed = getattr(reading.values, field)
             newest = self.winds.get(field)
             if speed is not None and (sample := Sample.from_reading(reading, speed)).supersedes(newest):
                 newest = self.winds[field] = sample
                 calm[field] = speed < thresholds.wind_calm
+            elif (
+                speed is not None
+                and episode
+                and not is_redelivery
+                and sample.compare_to(newest) is Ordering.OLDER
+            ):
+                episode.add_late_peak(Peak(reading.time, field, speed))
             if newest and newest.value > strongest:
                 strongest = newest.value
-        if not calm or (strongest <= thresholds.wind and not self.episodes):
+        if not calm or (strongest <= thresholds.wind and not episode):
             return None
         # A correction may contain only one of the two fields. The other field's value for that time still
         # applies.
-        speed, field = max(
-            (wind.value, field) for field, wind in self.winds.items() if wind.time == reading.time
-        )
-        details = None
-        if speed > thresholds.wind:
-            details = AlertDetails(
-                Severity.SEVERE,
-                f"{WIND_FIELDS[field]} reached {speed:.1f} m/s ({speed * 3.6:.0f} km/h).",
-                f"Measured by {reading.source}.",
-            )
-        return self._update_episode(AlertKind.HIGH_WIND, reading, details, calm)
+        peaks = [
+            Peak(wind.time, field, wind.value)
+            for field, wind in self.winds.items()
+            if wind.time == reading.time
+        ]
+        severity = Severity.SEVERE if any(peak.value > thresholds.wind for peak in peaks) else None
+        return self._update_storm(AlertKind.HIGH_WIND, reading, severity, calm, peaks)
 
-    def _update_episode(
-        self, kind: AlertKind, reading: Reading, details: AlertDetails | None, calm: dict[str, bool]
+    def _update_storm(
+        self,
+        kind: AlertKind,
+        reading: Reading,
+        severity: Severity | None,
+        calm: dict[str, bool],
+        peaks: list[Peak],
     ) -> Change | None:
-        """Raises, updates or ends the alert of one kind.
+        """Raises, updates or ends a storm alert.
 
-        `details` is None unless the reading is past the threshold. `calm` says, for each measured field,
-        whether it is back within the threshold that clears the alert.
+        `severity` is None unless the reading is past the threshold. `calm` says, for each measured field,
+        whether it is back within the threshold that clears the alert. `peaks` are the reading's values.
         """
-        recent_details = details if reading.received_at - reading.time <= MAX_READING_AGE else None
-        episode = self.episodes.get(kind)
-        if episode is None:
-            if recent_details is None:
-                return None
-            # The id includes the arrival time, so a reading that was deleted and is then sent again starts a
-            # new episode.
-            id = event_id(content_id(reading), reading.received_at)
-            cause = EpisodeCause(id, reading.location, reading.source, reading.time)
-            episode = self.episodes[kind] = Episode.begin(kind, cause, recent_details)
-            episode.record(reading.time, calm)
-            return Change(AlertChange.RAISED, episode.alert)
+        if kind in self.episodes:
+            return self._continue_episode(kind, reading, severity, calm, peaks)
+        if not severity or not _is_recent(reading):
+            return None
+        peaks = highest(peaks)
+        details = AlertDetails(severity, *describe(peaks[0], reading.source))
+        return self._begin_episode(kind, reading, details, calm, peaks)
 
+    def _begin_episode(
+        self,
+        kind: AlertKind,
+        reading: Reading,
+        details: AlertDetails,
+        calm: dict[str, bool],
+        peaks: Sequence[Peak],
+    ) -> Change:
+        # The id includes the arrival time, so a reading that was deleted and is then sent again starts a new
+        # episode.
+        id = event_id(content_id(reading), reading.received_at)
+        cause = EpisodeCause(id, reading.location, reading.source, reading.time)
+        episode = self.episodes[kind] = Episode.begin(kind, cause, details)
         episode.record(reading.time, calm)
-        if details:
-            changed = recent_details and recent_details.severity is not episode.alert.severity
-            return episode.update(reading.time, details) if changed else None
+        episode.peaks = list(peaks)
+        return Change(AlertChange.RAISED, episode.alert)
+
+    def _continue_episode(
+        self,
+        kind: AlertKind,
+        reading: Reading,
+        severity: Severity | None,
+        calm: dict[str, bool],
+        peaks: Sequence[Peak],
+    ) -> Change | None:
+        episode = self.episodes[kind]
+        episode.record(reading.time, calm)
         # The alert is cancelled if this reading corrects the only one that supported it.
-        if episode.depends_only_on(reading.time):
+        if not severity and episode.depends_only_on(reading.time):
             return self.end(kind, reading.time, EndReason.CANCELLED)
-        if episode.has_cleared(reading.time):
-            return self.end(kind, reading.time, EndReason.CLEARED)
-        return None
+        # A storm whose peaks are unknown keeps its texts, unless this reading is past the threshold too.
+        if severity or episode.peaks:
+            episode.set_peaks([*episode.peaks, *peaks])
+        if severity:
+            changed = _is_recent(reading) and severity is not episode.alert.severity
+            return episode.update(reading.time, severity) if changed else None
+        return self.end(kind, reading.time, EndReason.CLEARED) if episode.has_cleared(reading.time) else None
+
+
+def _is_recent(reading: Reading) -> bool:
+    return reading.received_at - reading.time <= MAX_READING_AGE

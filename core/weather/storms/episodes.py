@@ -1,8 +1,9 @@
 """The life cycle of an alert that the storm detector raises from readings.
 
 An episode is one such alert: it is raised once, updated when its severity changes, and ended after a calm
-period. A field is one measurement of a reading, such as the wind gust. It is calm when its value is on the
-safe side of the threshold for clearing the alert.
+period. In between, a storm's headline follows its peak without an event. A field is one measurement of a
+reading, such as the wind gust. It is calm when its value is on the safe side of the threshold for clearing
+the alert.
 
 A storm alert is also propagated to nearby locations, meaning those whose current conditions come from the
 same source (a station or provider).
@@ -15,8 +16,9 @@ import msgspec
 from msgspec.structs import replace
 
 from core.clock import HOUR, MINUTE, Millis
-from core.weather.alerts import Alert, AlertChange, AlertKind, Change, EndReason, Severity
+from core.weather.alerts import Alert, AlertChange, AlertKind, Change, EndReason, Severity, Wording
 from core.weather.events import event_id
+from core.weather.storms.peaks import Peak, describe, highest
 
 # An alert clears after its fields have been calm for this long.
 CLEAR_AFTER_CALM = 30 * MINUTE
@@ -30,7 +32,8 @@ class AlertDetails(NamedTuple):
 
     severity: Severity
     headline: str
-    description: str
+    description: str | None
+    wordings: dict[str, Wording] | None = None
 
 
 class EpisodeCause(NamedTuple):
@@ -62,6 +65,8 @@ class Episode(msgspec.Struct):
     alert: Alert
     breaches: dict[str, ThresholdBreach] = msgspec.field(default_factory=dict, name="unrest")
     """`unrest` is this attribute's name in the stored detector state."""
+    peaks: list[Peak] = []
+    """A storm's highest values. The alert's texts describe the first."""
 
     @classmethod
     def begin(cls, kind: AlertKind, cause: EpisodeCause, details: AlertDetails) -> Self:
@@ -88,6 +93,17 @@ class Episode(msgspec.Struct):
                 if breach.calm_since is None:
                     breach.calm_since = time
 
+    def set_peaks(self, peaks: Iterable[Peak]) -> None:
+        """Keeps the highest of the peaks. It replaces `alert` only if the very highest has changed."""
+        previous, self.peaks = self.peaks[:1], highest(peaks)
+        if self.peaks and self.peaks[:1] != previous:
+            self.alert = replace(self.alert, **describe(self.peaks[0], self.alert.source)._asdict())
+
+    def add_late_peak(self, peak: Peak) -> None:
+        """A late reading changes nothing else, but it may be the storm's peak or correct it."""
+        if self.peaks and peak.time >= self.alert.starts_at:
+            self.set_peaks([*self.peaks, peak])
+
     def depends_only_on(self, time: Millis) -> bool:
         """Returns whether only readings at this time support the alert, so correcting them cancels it."""
         return self.alert.starts_at == time and all(
@@ -97,8 +113,8 @@ class Episode(msgspec.Struct):
     def has_cleared(self, time: Millis) -> bool:
         return all(breach.is_over(time) for breach in self.breaches.values())
 
-    def update(self, time: Millis, details: AlertDetails) -> Change:
-        self.alert = replace(self.alert, updated_at=max(time, self.alert.updated_at), **details._asdict())
+    def update(self, time: Millis, severity: Severity) -> Change:
+        self.alert = replace(self.alert, updated_at=max(time, self.alert.updated_at), severity=severity)
         return Change(AlertChange.UPDATED, self.alert)
 
     def end(self, time: Millis, reason: EndReason) -> Change:
@@ -121,11 +137,9 @@ class PropagatedAlert(msgspec.Struct, array_like=True):
         self.checked_at, self.locations = now, self.locations + new
         return [Change(AlertChange.RAISED, _copy_for_location(location, alert)) for location in new]
 
-    def copy_change(self, change: Change) -> list[Change]:
-        """Returns a copy of the change for each nearby location."""
-        return [
-            Change(change.change, _copy_for_location(location, change.alert)) for location in self.locations
-        ]
+    def copies(self, alert: Alert) -> list[Alert]:
+        """Returns a copy of the alert for each nearby location."""
+        return [_copy_for_location(location, alert) for location in self.locations]
 
 
 def propagate_changes(propagated: dict[str, PropagatedAlert], changes: Iterable[Change]) -> list[Change]:
@@ -136,8 +150,8 @@ def propagate_changes(propagated: dict[str, PropagatedAlert], changes: Iterable[
     all_changes = []
     for change in changes:
         all_changes.append(change)
-        if copies := propagated.get(change.alert.episode_id):
-            all_changes += copies.copy_change(change)
+        if nearby := propagated.get(change.alert.episode_id):
+            all_changes += (Change(change.change, copy) for copy in nearby.copies(change.alert))
             if change.change is AlertChange.ENDED:
                 del propagated[change.alert.episode_id]
     return all_changes

@@ -11,7 +11,7 @@ from core.clock import Millis
 from core.weather.alerts import AlertKind, Change, EndReason
 from core.weather.events import Reading, Retraction
 from core.weather.storms.detector import MAX_READING_AGE, DetectorState, Thresholds
-from core.weather.storms.episodes import AlertDetails
+from core.weather.storms.peaks import PRESSURE_FIELD, Peak
 from core.weather.storms.pressure import PRESSURE_WINDOW
 
 # Twice the 3 hours over which a pressure drop is measured.
@@ -52,16 +52,26 @@ def retract(
         first_relevant = start - PRESSURE_WINDOW if kind is AlertKind.PRESSURE_DROP else start
         if kind is AlertKind.STATION_SILENT or retraction.end <= first_relevant:
             continue
+        # The replay may not reach back to the storm's peak, so the peaks that were not affected are kept.
+        peaks = [peak for peak in episode.peaks if not _is_affected(peak, retraction)]
         if confirmed := replayed.episodes.get(kind):
-            episode.breaches, alert = confirmed.breaches, confirmed.alert
-            if alert.severity is not episode.alert.severity:
-                details = AlertDetails(alert.severity, alert.headline, alert.description or "")
-                changes.append(episode.update(retraction.received_at, details))
+            episode.breaches = confirmed.breaches
+            episode.set_peaks([*confirmed.peaks, *peaks])
+            if confirmed.alert.severity is not episode.alert.severity:
+                changes.append(episode.update(retraction.received_at, confirmed.alert.severity))
         # The replay did not raise this alert. It is cancelled only if the replay covered all the readings
         # that it relied on, or the reading that raised it was retracted.
         elif first_relevant >= since or retraction.start <= start < retraction.end:
             changes.append(detector.end(kind, retraction.received_at, EndReason.CANCELLED))
+        else:
+            episode.set_peaks(peaks)
     return changes
+
+
+def _is_affected(peak: Peak, retraction: Retraction) -> bool:
+    # A drop is measured from the highest pressure of the 3 hours before it.
+    since = peak.time - PRESSURE_WINDOW if peak.field == PRESSURE_FIELD else peak.time
+    return retraction.start <= peak.time and since < retraction.end
 
 
 def _was_processed(detector: DetectorState, reading: Reading) -> bool:
