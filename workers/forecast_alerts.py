@@ -1,7 +1,7 @@
 """The `forecast-alerts` worker: raises, updates and ends alerts for severe forecasts.
 
-It evaluates a location when its outlook (its merged forecast) changes, and when the passing of time alone
-could change an alert.
+It evaluates a location when its outlook (its merged forecast) changes, when the passing of time alone
+could change an alert, and when the server starts with other thresholds.
 """
 
 from collections.abc import Collection
@@ -15,6 +15,7 @@ from core.connections import Connections
 from core.database import rows
 from core.events.changes import CHANGES, tag
 from core.log.base import Message
+from core.weather.events import event_id
 from core.weather.forecast_alerts import ForecastThresholds, evaluate_forecast
 from core.weather.outlook import Outlook
 from stores import alerts
@@ -25,6 +26,7 @@ NAME = "forecast-alerts"
 CHECK_INTERVAL = 5 * SECOND
 # This is small, so that live readings never wait long for one of these writes to finish.
 LOCATIONS_PER_WRITE = 25
+LOCATIONS_MADE_DUE_PER_WRITE = 500
 # This worker consumes the `changes` topic, which reports what data each write has changed. Under load, its
 # batches start this far apart. Nearly all of that load is changes caused by readings, which this worker
 # ignores, so more frequent batches would mostly just commit offsets.
@@ -35,6 +37,15 @@ _FORECAST_TAG_PREFIX = tag("forecast", "")
 
 def tasks(connections: Connections) -> list[WorkerTask]:
     thresholds = ForecastThresholds.from_settings(connections.settings)
+    has_applied_thresholds = False
+
+    async def run_clock(now: Millis) -> None:
+        nonlocal has_applied_thresholds
+        if not has_applied_thresholds:
+            await apply_thresholds(connections, thresholds, now)
+            has_applied_thresholds = True
+        await evaluate_due(connections, thresholds, now)
+
     return [
         SqlConsumer(
             NAME,
@@ -44,7 +55,7 @@ def tasks(connections: Connections) -> list[WorkerTask]:
             # Forecast tags are slow to process, so on SQLite a transaction gets only a few of them.
             slow_event_markers=(_FORECAST_TAG_PREFIX.encode(),),
         ),
-        PeriodicJob(f"{NAME}-clock", CHECK_INTERVAL, partial(evaluate_due, connections, thresholds)),
+        PeriodicJob(f"{NAME}-clock", CHECK_INTERVAL, run_clock),
     ]
 
 
@@ -56,6 +67,17 @@ def on_changes(thresholds: ForecastThresholds, connection: Connection, tags: lis
         if changed_tag.startswith(_FORECAST_TAG_PREFIX)
     }
     return evaluate_locations(connection, changed, thresholds, clock.now()) if changed else []
+
+
+async def apply_thresholds(connections: Connections, thresholds: ForecastThresholds, now: Millis) -> None:
+    """Makes every stored forecast due if it was evaluated with other thresholds."""
+    database, fingerprint = connections.database, event_id(thresholds)
+    if await database.read(forecast_state.thresholds_fingerprint) == fingerprint:
+        return
+    after = ""
+    while ids := await database.write(forecast_state.make_due, after, LOCATIONS_MADE_DUE_PER_WRITE, now):
+        after = ids[-1]
+    await database.write(forecast_state.set_thresholds_fingerprint, fingerprint)
 
 
 async def evaluate_due(connections: Connections, thresholds: ForecastThresholds, now: Millis) -> None:

@@ -6,6 +6,7 @@ past a threshold are grouped into exceedances, which are then compared with the 
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple, Self
 
 import msgspec
@@ -13,11 +14,21 @@ from msgspec.structs import replace
 
 from core.clock import DAY, HOUR, Millis
 from core.settings import Settings
-from core.weather.alerts import Alert, AlertChange, AlertKind, Change, EndReason, Severity
+from core.weather.alerts import (
+    Alert,
+    AlertChange,
+    AlertKind,
+    Change,
+    EndReason,
+    Severity,
+    Wording,
+    other_wordings,
+)
 from core.weather.events import event_id
 from core.weather.forecasts import Step
 from core.weather.outlook import Outlook
 from core.weather.summary import higher, lower
+from core.weather.units import SYMBOLS_BY_SYSTEM, UNITS_BY_SYSTEM, Quantity
 
 # Severe periods that are closer together than this belong to one alert. A heat wave is one alert although its
 # nights are cool, and a storm whose forecast time has moved is still the same storm.
@@ -33,6 +44,15 @@ SIGNIFICANT_MARGINS = 2
 # providers that disagree would alternately raise and clear the alert as each issues a newer forecast.
 SOURCE_PRECEDENCE = 2 * HOUR
 
+# Each measure's headline, with the quantity and the metric unit of its value.
+_HEADLINES = {
+    "wind": ("Wind of up to {} is forecast.", Quantity.SPEED, "m/s"),
+    "gust": ("Wind gusts of up to {} are forecast.", Quantity.SPEED, "m/s"),
+    "heat": ("Heat of up to {} is forecast.", Quantity.TEMPERATURE, "°C"),
+    "cold": ("Cold of down to {} is forecast.", Quantity.TEMPERATURE, "°C"),
+    "rain": ("Rain or snow of {} in 24 hours is forecast.", Quantity.LENGTH, "mm"),
+}
+
 
 class MeasureThreshold(NamedTuple):
     """The threshold for one forecast quantity, or measure: wind, gust, heat, cold or rain."""
@@ -44,7 +64,6 @@ class MeasureThreshold(NamedTuple):
     """The hysteresis: how far short of the threshold a forecast must be to clear an alert. It is negative if
     lower values are worse.
     """
-    headline: str
 
     def excess(self, value: float) -> float:
         """Returns how far the value is past the threshold, in margins, so that measures can be compared."""
@@ -63,17 +82,11 @@ class ForecastThresholds(NamedTuple):
         wind, gust = settings.forecast_alert_wind, settings.forecast_alert_gust
         rain = settings.forecast_alert_rain
         measures = {
-            "wind": MeasureThreshold("wind", wind, wind / 10, "Wind of up to {} m/s is forecast."),
-            "gust": MeasureThreshold("wind", gust, gust / 10, "Wind gusts of up to {} m/s are forecast."),
-            "heat": MeasureThreshold(
-                "heat", settings.forecast_alert_heat, 2, "Heat of up to {} °C is forecast."
-            ),
-            "cold": MeasureThreshold(
-                "cold", settings.forecast_alert_cold, -2, "Cold of down to {} °C is forecast."
-            ),
-            "rain": MeasureThreshold(
-                "rain", rain, rain / 4, "Rain or snow of {} mm in 24 hours is forecast."
-            ),
+            "wind": MeasureThreshold("wind", wind, wind / 10),
+            "gust": MeasureThreshold("wind", gust, gust / 10),
+            "heat": MeasureThreshold("heat", settings.forecast_alert_heat, 2),
+            "cold": MeasureThreshold("cold", settings.forecast_alert_cold, -2),
+            "rain": MeasureThreshold("rain", rain, rain / 4),
         }
         horizon, max_age = settings.forecast_alert_horizon_hours, settings.forecast_alert_max_age_hours
         return cls(measures, horizon * HOUR, max_age * HOUR)
@@ -159,7 +172,7 @@ def evaluate_forecast(
         if near:
             unmatched.remove(exceedance := min(near, key=lambda exceedance: abs(exceedance.end - issued.end)))
             if _needs_update(issued, exceedance, thresholds, now):
-                issued = _issue_alert(issued.alert.id, location, exceedance, issued, thresholds, now)
+                issued = _issue_alert(issued.alert.id, location, exceedance, issued, now)
                 changes.append(Change(AlertChange.UPDATED, issued.alert))
             still_issued.append(
                 replace(issued, confirmed_at=now) if exceedance.peak.source == issued.alert.source else issued
@@ -174,7 +187,7 @@ def evaluate_forecast(
     for exceedance in unmatched:
         if exceedance.start <= now + thresholds.horizon:
             id = event_id(location, exceedance.hazard, exceedance.start, forecast_ids)
-            still_issued.append(_issue_alert(id, location, exceedance, None, thresholds, now))
+            still_issued.append(_issue_alert(id, location, exceedance, None, now))
             changes.append(Change(AlertChange.RAISED, still_issued[-1].alert))
         else:
             due_times.append(exceedance.start - thresholds.horizon)
@@ -322,22 +335,30 @@ def _issue_alert(
     location: str,
     exceedance: Exceedance,
     previous: IssuedAlert | None,
-    thresholds: ForecastThresholds,
     now: Millis,
 ) -> IssuedAlert:
     peak = exceedance.peak
     start = previous.alert.starts_at if previous and previous.alert.starts_at <= now else exceedance.start
-    headline = thresholds.measures[peak.measure].headline.format(round(peak.value))
     alert = Alert(
         id=id,
         episode_id=id,  # An episode groups one storm's alerts at several locations. This alert stands alone.
         location=location,
         kind=AlertKind.FORECAST,
         severity=Severity.SEVERE,
-        headline=headline,
+        headline=_write_headline(peak, "METRIC").headline,
         source=peak.source,
         starts_at=start,
         updated_at=now,
         ends_at=exceedance.end,
+        wordings=other_wordings(partial(_write_headline, peak)),
     )
     return IssuedAlert(alert, peak.measure, peak.value, exceedance.end, now)
+
+
+def _write_headline(peak: ForecastSample, system: str) -> Wording:
+    template, quantity, symbol = _HEADLINES[peak.measure]
+    value = peak.value
+    if unit := UNITS_BY_SYSTEM[system].get(quantity):
+        value, symbol = unit.from_metric(value), SYMBOLS_BY_SYSTEM[system][quantity]
+    # A whole inch of rain is too coarse.
+    return Wording(template.format(f"{round(value, 1 if symbol == 'in' else None)} {symbol}"))

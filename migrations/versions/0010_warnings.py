@@ -1,4 +1,4 @@
-"""Adds the names of warning zones, and MeteoAlarm's all-clears."""
+"""Adds the names of warning zones, MeteoAlarm's all-clears, and the thresholds of forecast alerts."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -30,3 +30,9 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("subject", "id", name="warning_all_clears_pk"),
     )
     op.create_index("warning_all_clears_received_at", "warning_all_clears", ["received_at"])
+    op.create_table(
+        "forecast_alert_thresholds",
+        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="forecast_alert_thresholds_pk"),
+    )

@@ -7,7 +7,7 @@ It also loads the outlooks that the worker evaluates. An outlook is a location's
 from collections.abc import Collection, Mapping
 
 import msgspec
-from sqlalchemy import BigInteger, Column, Connection, LargeBinary, Table, select
+from sqlalchemy import BigInteger, Column, Connection, Integer, LargeBinary, Table, Text, select
 
 from core.clock import Millis
 from core.database import rows
@@ -23,6 +23,13 @@ states = Table(
     Column("due_at", BigInteger, index=True),
     # The location's active forecast alerts, as a JSON list of `IssuedAlert`.
     Column("told", LargeBinary, nullable=False),
+)
+# Its single row holds a hash of the thresholds with which all stored forecasts are evaluated.
+thresholds = Table(
+    "forecast_alert_thresholds",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("fingerprint", Text, nullable=False),
 )
 
 _decode_issued = msgspec.json.Decoder(list[IssuedAlert]).decode
@@ -59,6 +66,24 @@ def due(connection: Connection, now: Millis, limit: int) -> list[str]:
     """Returns the locations that are due for evaluation, the longest overdue first."""
     query = select(states.c.location).where(states.c.due_at <= now)
     return list(connection.scalars(query.order_by(states.c.due_at).limit(limit)))
+
+
+def thresholds_fingerprint(connection: Connection) -> str | None:
+    return connection.scalar(select(thresholds.c.fingerprint))
+
+
+def set_thresholds_fingerprint(connection: Connection, fingerprint: str) -> None:
+    rows.put(connection, thresholds, [(1, fingerprint)])
+
+
+def make_due(connection: Connection, after: str, limit: int, now: Millis) -> list[str]:
+    """Makes the next locations that have a stored forecast due, and returns their ids in order."""
+    location = forecasts.kept_forecasts.c.location
+    ids = list(connection.scalars(select(location).where(location > after).order_by(location).limit(limit)))
+    rows.lock(connection, states.name, ids)
+    issued = get(connection, ids)
+    put(connection, {id: Evaluation([], issued.get(id, []), now) for id in ids})
+    return ids
 
 
 def recent_outlooks(
