@@ -5,7 +5,11 @@ is published to the event log as a bulletin.
 """
 
 import asyncio
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from hashlib import sha256
+from typing import NamedTuple
 
 from yarl import URL
 
@@ -22,19 +26,35 @@ MAX_DOCUMENTS = 200
 MAX_FETCH_SECONDS = 45
 
 
-class Feed:
-    """Reads all the configured feeds, and publishes their new warnings.
+class _Document(NamedTuple):
+    """A linked document whose warnings have been published."""
 
-    By feed id, it remembers the bulletins that it has published, the links that it has fetched, and how often
-    each link has failed.
-    """
+    versions: frozenset[str]
+    """The versions of the entries that linked to it when it was fetched."""
+    validators: Mapping[str, str]
+
+
+@dataclass
+class _FeedState:
+    """What is remembered of one feed between polls. Documents are keyed by their URL."""
+
+    validators: Mapping[str, str] = field(default_factory=dict)
+    links: list[FeedLink] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    """The errors in the feed itself, which last until it changes."""
+    published_ids: set[str] = field(default_factory=set)
+    documents: dict[str, _Document] = field(default_factory=dict)
+    failures: dict[str, int] = field(default_factory=dict)
+    """How often fetching each document has failed."""
+
+
+class Feed:
+    """Reads all the configured feeds, and publishes their new warnings."""
 
     def __init__(self, connections: Connections) -> None:
         self._settings = connections.settings
         self._parser = ParserRunner()
-        self._published_ids: dict[str, set[str]] = {}
-        self._fetched_links: dict[str, set[FeedLink]] = {}
-        self._failures: dict[str, dict[FeedLink, int]] = {}
+        self._states: defaultdict[str, _FeedState] = defaultdict(_FeedState)
 
     async def read(self, poll: FeedPoll) -> bool:
         """Polls all feeds, and returns whether every one succeeded."""
@@ -45,59 +65,74 @@ class Feed:
         # A feed is identified by a hash of its URL. The URL may contain a key, so it is never stored or
         # shown.
         feed_id = sha256(str(feed_url).encode()).hexdigest()[:16]
+        state = self._states[feed_id]
+        inline: list[ParsedWarning] = []
         try:
-            body = await poll.fetch(feed_id, str(feed_url), ACCEPT)
-            warnings, links = await self._parser.read(read_cap_feed, body, self._settings.warning_languages)
-            warnings += await self._fetch_documents(
-                poll, feed_id, feed_url, links, fetched := set[FeedLink]()
-            )
-            poll.errors += [
-                f"{feed_url.host}: {warning.errors[0]}"
-                for warning in warnings
-                if not warning.bulletin and warning.errors
-            ]
-            bulletins = {warning.bulletin.id: warning.bulletin for warning in warnings if warning.bulletin}
-            await poll.publish(
-                bulletin
-                for id, bulletin in bulletins.items()
-                if id not in self._published_ids.get(feed_id, ())
-            )
+            body, validators = await poll.fetch(feed_id, str(feed_url), ACCEPT, state.validators)
+            if body is not None:
+                # Until the warnings are published, the next poll must download the feed whatever its content.
+                state.validators = {}
+                inline, state.links = await self._parser.read(
+                    read_cap_feed, body, self._settings.warning_languages
+                )
+                state.errors = _errors_of(feed_url, inline)
+            linked, documents = await self._fetch_documents(poll, feed_id, feed_url)
+            poll.errors += state.errors + _errors_of(feed_url, linked)
+            by_id = {warning.bulletin.id: warning for warning in inline + linked if warning.bulletin}
+            new = [warning for id, warning in by_id.items() if id not in state.published_ids]
+            await poll.publish(warning.bulletin for warning in new if warning.bulletin)
+            await poll.learn_zone_names(new)
         except (BadInputError, UnavailableError) as error:
             poll.errors.append(f"{feed_url.host}: {error}")
             return False
-        self._published_ids[feed_id] = set(bulletins)
-        self._fetched_links[feed_id] = (self._fetched_links.get(feed_id, set()) | fetched).intersection(links)
+        state.validators, state.documents = validators, documents
+        if body is not None:
+            state.published_ids = set(by_id)
         return True
 
     async def _fetch_documents(
-        self, poll: FeedPoll, feed_id: str, feed_url: URL, links: list[FeedLink], fetched: set[FeedLink]
-    ) -> list[ParsedWarning]:
-        """Fetches and parses the linked documents that are new, and adds their links to `fetched`."""
-        earlier_failures = self._failures.get(feed_id, {})
-        failures = self._failures[feed_id] = {
-            link: earlier_failures[link] for link in links if link in earlier_failures
-        }
-        new_links = [
-            link for link in dict.fromkeys(links) if link not in self._fetched_links.get(feed_id, ())
+        self, poll: FeedPoll, feed_id: str, feed_url: URL
+    ) -> tuple[list[ParsedWarning], dict[str, _Document]]:
+        """Fetches the linked documents that are new or have a changed entry, each once.
+
+        Returns their warnings, and the feed's `documents` for when those warnings have been published.
+        """
+        state = self._states[feed_id]
+        # MeteoAlarm and Canada list a document once for each of its areas and languages.
+        links_by_url: defaultdict[str, list[FeedLink]] = defaultdict(list)
+        for link in state.links:
+            links_by_url[link.url.partition("#")[0]].append(link)
+        state.failures = {url: count for url, count in state.failures.items() if url in links_by_url}
+        documents = {url: document for url, document in state.documents.items() if url in links_by_url}
+        outdated = [
+            url
+            for url, links in links_by_url.items()
+            if url not in documents or any(link.version not in documents[url].versions for link in links)
         ]
+        # Documents that keep failing are tried last, so that they do not delay new ones. Of the others, the
+        # most severe come first, so that a red warning does not wait behind hundreds of green messages.
+        outdated.sort(
+            key=lambda url: (state.failures.get(url, 0), -max(link.rank for link in links_by_url[url]))
+        )
         warnings: list[ParsedWarning] = []
         loop = asyncio.get_running_loop()
         deadline = loop.time() + MAX_FETCH_SECONDS
-        # Documents that keep failing are tried last, so that they do not delay new ones.
-        for link in sorted(new_links, key=lambda link: failures.get(link, 0))[:MAX_DOCUMENTS]:
+        for url in outdated[:MAX_DOCUMENTS]:
             # A response with a `Retry-After` header pauses the whole feed.
             if loop.time() > deadline or poll.is_paused(feed_id):
                 break
+            validators = documents[url].validators if url in documents else {}
             try:
-                body = await poll.fetch(
-                    feed_id, self._resolve_link(feed_url, link.url), ACCEPT, redirects=False
+                body, validators = await poll.fetch(
+                    feed_id, self._resolve_link(feed_url, url), ACCEPT, validators, redirects=False
                 )
-                warnings += await self._parser.read(read_cap, body, self._settings.warning_languages)
-                fetched.add(link)
+                if body is not None:
+                    warnings += await self._parser.read(read_cap, body, self._settings.warning_languages)
+                documents[url] = _Document(frozenset(link.version for link in links_by_url[url]), validators)
             except BadInputError as error:
-                failures[link] = failures.get(link, 0) + 1
+                state.failures[url] = state.failures.get(url, 0) + 1
                 poll.errors.append(f"{feed_url.host}: a linked document failed: {error}")
-        return warnings
+        return warnings, documents
 
     def _resolve_link(self, feed_url: URL, link: str) -> str:
         """Resolves a link, and rejects it unless it is on the feed's own host or on a configured host.
@@ -116,3 +151,11 @@ class Feed:
         raise BadInputError(
             f"the link is to {url.host_port_subcomponent}; add that to BAROGRAPH_CAP_HOSTS to follow it"
         )
+
+
+def _errors_of(feed_url: URL, warnings: list[ParsedWarning]) -> list[str]:
+    return [
+        f"{feed_url.host}: {warning.errors[0]}"
+        for warning in warnings
+        if not warning.bulletin and warning.errors
+    ]

@@ -42,6 +42,8 @@ class Response:
     retry_after: Millis = 0
     last_modified: str | None = None
     etag: str | None = None
+    just_modified: bool = False
+    """`Last-Modified` is the second in which the response was sent, so it may not reveal the next change."""
 
     @property
     def may_be_an_outage(self) -> bool:
@@ -127,6 +129,7 @@ def _build_response(status: int, headers: Mapping[str, str], body: bytes, now: M
             expires_in=_wait_until(headers.get("Expires", ""), sent_at),
             last_modified=_safe_validator(headers.get("Last-Modified", "")),
             etag=_safe_validator(headers.get("ETag", "")),
+            just_modified=_parse_http_date(headers.get("Last-Modified", "")) == sent_at,
         )
     retry_after = headers.get("Retry-After", "")
     wait = (

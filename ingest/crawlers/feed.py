@@ -5,7 +5,9 @@ one or more feeds (URLs).
 """
 
 import logging
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from http import HTTPStatus
+from typing import NamedTuple
 
 import aiohttp
 from sqlalchemy import Connection
@@ -17,11 +19,19 @@ from core.weather.warnings.bulletins import WarningEvent, append_warning_events
 from ingest.crawlers.client import fetch_url, one_line, open_session
 from ingest.crawlers.crawler import INTERVALS_UNTIL_STALE
 from ingest.crawlers.provider import APPEND_TIMEOUT_SECONDS
-from ingest.parsers.bulletins import MAX_DOCUMENT_BYTES
+from ingest.parsers.bulletins import MAX_DOCUMENT_BYTES, ParsedWarning
 from stores import providers
+from stores.alerts import zone_names
 from stores.providers import CrawlState, RateState
 
 logger = logging.getLogger(__name__)
+
+
+class Download(NamedTuple):
+    body: bytes | None
+    """None if the document has not changed."""
+    validators: Mapping[str, str]
+    """The request headers that ask for the document only if it has changed since this download."""
 
 
 class FeedPoll:
@@ -42,22 +52,38 @@ class FeedPoll:
         self.pauses = pauses
         self.errors: list[str] = []
         self._log = connections.log
+        self._database = connections.database
         self._session = session
 
     def is_paused(self, feed_id: str) -> bool:
         return feed_id in self.pauses and self.pauses[feed_id].due_at > self.now
 
-    async def fetch(self, feed_id: str, url: str, accept: str, *, redirects: bool = True) -> bytes:
+    async def fetch(
+        self, feed_id: str, url: str, accept: str, validators: Mapping[str, str], *, redirects: bool = True
+    ) -> Download:
+        """`validators` are those of the last download whose warnings were published, if there was one."""
         if self.is_paused(feed_id):
             raise BadInputError("the feed sent Retry-After, so it is paused")
         response = await fetch_url(
-            self._session, url, {}, {"Accept": accept}, self.now, MAX_DOCUMENT_BYTES, redirects
+            self._session, url, {}, {"Accept": accept, **validators}, self.now, MAX_DOCUMENT_BYTES, redirects
         )
         if response.retry_after:
             self.pauses[feed_id] = CrawlState(feed_id, self.now + response.retry_after)
         if response.error:
             raise BadInputError(response.error)
-        return response.body
+        if response.status == HTTPStatus.NOT_MODIFIED:
+            if not validators:
+                raise BadInputError("HTTP 304 in response to a request that was not conditional")
+            return Download(None, validators)
+        headers = {
+            "If-None-Match": response.etag,
+            "If-Modified-Since": None if response.just_modified else response.last_modified,
+        }
+        return Download(response.body, {name: value for name, value in headers.items() if value})
+
+    async def learn_zone_names(self, warnings: Iterable[ParsedWarning]) -> None:
+        zones = [zone for warning in warnings for zone in warning.zones]
+        await zone_names.learn_in_batches(self._database, zones, self.now)
 
     async def publish(self, updates: Iterable[WarningEvent]) -> None:
         await append_warning_events(self._log, updates, APPEND_TIMEOUT_SECONDS)

@@ -1,5 +1,7 @@
 """Polls the active warnings of the US National Weather Service (NWS), which all arrive in one response."""
 
+from collections.abc import Mapping
+
 from msgspec.structs import replace
 
 from core.clock import MINUTE, Millis
@@ -7,6 +9,7 @@ from core.connections import Connections
 from core.weather.warnings.bulletins import Withdrawal
 from ingest.crawlers.feed import FeedPoll
 from ingest.crawlers.parser_runner import ParserRunner
+from ingest.parsers.bulletins import ParsedWarning
 from ingest.parsers.nws import read_nws
 from stores.alerts import warnings
 
@@ -26,6 +29,8 @@ class Feed:
         self._connections = connections
         self._parser = ParserRunner()
         self._missing_since: dict[str, Millis] = {}
+        self._entries: list[ParsedWarning] = []
+        self._validators: Mapping[str, str] = {}
 
     async def read(self, poll: FeedPoll) -> bool:
         """Publishes new warnings, and withdraws those that are no longer listed.
@@ -33,8 +38,7 @@ class Feed:
         Returns whether the poll succeeded. It has failed if some entries are unreadable and none has a
         bulletin (the parsed message about a warning).
         """
-        body = await poll.fetch(NAME, f"{base_url(self._connections)}/alerts/active", "application/geo+json")
-        entries = await self._parser.read(read_nws, body)
+        entries = await self._current_entries(poll)
         active = {entry.bulletin.id: entry.bulletin for entry in entries if entry.bulletin}
         unreadable = [
             f"{entry.position}: {entry.errors[0]}" for entry in entries if not entry.bulletin and entry.errors
@@ -55,3 +59,16 @@ class Feed:
             ]
         )
         return bool(active) or not unreadable
+
+    async def _current_entries(self, poll: FeedPoll) -> list[ParsedWarning]:
+        """Returns the entries of the list, which is downloaded only if it has changed."""
+        url = f"{base_url(self._connections)}/alerts/active"
+        body, validators = await poll.fetch(NAME, url, "application/geo+json", self._validators)
+        if body is not None:
+            entries = await self._parser.read(read_nws, body)
+            known_ids = {entry.bulletin.id for entry in self._entries if entry.bulletin}
+            await poll.learn_zone_names(
+                entry for entry in entries if entry.bulletin and entry.bulletin.id not in known_ids
+            )
+            self._entries, self._validators = entries, validators
+        return self._entries

@@ -3,7 +3,7 @@
 Weather services publish no common list of zones, so the names are learnt from the messages that use them.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -11,7 +11,7 @@ from sqlalchemy import BigInteger, Column, Connection, Table, Text, case, func, 
 
 from core.clock import DAY, Millis
 from core.database import rows
-from core.database.base import Key, metadata
+from core.database.base import Database, Key, metadata
 from core.weather.warnings.bulletins import qualify_zone_code
 from core.weather.warnings.zones import NamedZone
 from stores.locations.names import normalize
@@ -22,6 +22,8 @@ MAX_NAMES_PER_ZONE = 12
 MAX_NAME_LENGTH = 100
 # A zone whose names are unchanged is written again only this often.
 REFRESH_INTERVAL = DAY
+# This is small, because on SQLite a write blocks the event loop.
+ZONES_PER_WRITE = 500
 
 zone_names = Table(
     "warning_zone_names",
@@ -42,6 +44,12 @@ class ZoneName(NamedTuple):
     name: str
     source: str
     """The name of the weather service that uses the zone."""
+
+
+async def learn_in_batches(database: Database, zones: Sequence[NamedZone], now: Millis) -> None:
+    distinct = list(dict.fromkeys(zones))
+    for start in range(0, len(distinct), ZONES_PER_WRITE):
+        await database.write(learn, distinct[start : start + ZONES_PER_WRITE], now)
 
 
 def learn(connection: Connection, zones: Iterable[NamedZone], now: Millis) -> None:
