@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sqlalchemy import Connection
 
 MAX_ZONES = 100
+MAX_ZONES_FOUND = 50
 
 station_app = command_group("Register stations and manage their keys.")
 location_app = command_group("Configure a location.")
@@ -105,14 +106,14 @@ def set_zones(
     location: Annotated[str, typer.Argument(help="A GeoNames id, an ICAO code, a site's id or geo:LAT,LON.")],
     codes: Annotated[
         list[str] | None,
-        typer.Argument(help="Codes such as MOZ034 or FR821, from the UGC, SAME, WARNCELLID or NUTS3 scheme."),
+        typer.Argument(help="Codes such as MOZ034 or FR821, from the UGC, SAME, EMMA_ID or another scheme."),
     ] = None,
     clear: Annotated[bool, typer.Option("--clear", help="Remove all of the location's zones.")] = False,
 ) -> None:
     """Set the warning zones that a location lies in.
 
     Zones that were looked up from the US National Weather Service stay, unless you use --clear. Without any
-    codes, print the current zones.
+    codes, print the current zones. `barograph location find-zone NAME` finds a zone's code.
     """
 
     from stores.alerts import zones
@@ -138,6 +139,30 @@ def set_zones(
 
     for code, origin in with_connections(lambda connections: connections.database.write(update_zones)):
         print(code, origin, sep="\t")
+
+
+@location_app.command("find-zone")
+def find_zone(
+    name: Annotated[list[str], typer.Argument(help="The start of any words of a name, in any language.")],
+) -> None:
+    """Find warning zones by name, and print the code, name and issuer of each.
+
+    Barograph knows the zones that its warning feeds and imported warnings have mentioned.
+    """
+    from stores.alerts import zone_names
+
+    text = " ".join(name)
+    found = with_connections(
+        lambda connections: connections.database.read(zone_names.search, text, MAX_ZONES_FOUND + 1)
+    )
+    if not found:
+        raise BadInputError(
+            f"no known zone is called {text!r:.80}; a zone is known once a feed or an import has mentioned it"
+        )
+    for zone in found[:MAX_ZONES_FOUND]:
+        print(*zone, sep="\t")
+    if len(found) > MAX_ZONES_FOUND:
+        print("… and more; give more of the name")
 
 
 def _parse_zone_code(text: str) -> str:

@@ -38,8 +38,8 @@ def status(
 ) -> None:
     """Report on the installation's health.
 
-    The report covers the database, Kafka, Redis, Elasticsearch, disks, readings, workers, search index and
-    weather providers. Exits 1 on any FAULT.
+    The report covers the database, Kafka, Redis, Elasticsearch, disks, readings, workers, search index,
+    weather providers and official warnings. Exits 1 on any FAULT.
     """
     from barograph.admin.installation import shared_folder_lock
     from barograph.observability.findings import Level, describe_loss
@@ -61,8 +61,8 @@ def status(
 
 
 async def _collect_findings(settings: "Settings") -> "list[Finding]":
-    from barograph.observability.findings import Finding, Level, all_findings
-    from barograph.observability.health import collect_health, unsafe_topic_settings
+    from barograph.observability.findings import Finding, Level, all_findings, warning_findings
+    from barograph.observability.health import collect_health, unplaced_warnings, unsafe_topic_settings
     from core.connections import Connections
     from workers.runtime.registry import all_consumers, all_tasks
     from workers.runtime.task_types import PeriodicJob
@@ -77,6 +77,7 @@ async def _collect_findings(settings: "Settings") -> "list[Finding]":
         )
         return [
             *all_findings(health),
+            *warning_findings(await unplaced_warnings(connections, health)),
             *(Finding(Level.WARNING, "kafka topics", text) for text in topic_warnings),
         ]
     finally:

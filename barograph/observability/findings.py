@@ -13,6 +13,7 @@ from core import clock
 from core.clock import SECOND, Millis
 from core.database.disks import GIGABYTE, MEGABYTE, Disk
 from core.log.base import MismatchCause
+from stores.alerts.unplaced import Unplaced
 from stores.archive import staging
 from stores.bookkeeping import lags
 from stores.bookkeeping.losses import Loss
@@ -141,6 +142,16 @@ def loss_findings(health: Health) -> Iterator[Finding]:
         yield Finding(
             Level.FAULT, "data loss", f"{describe_loss(loss)}; clear with `barograph status --clear-losses`"
         )
+
+
+def warning_findings(unplaced: Unplaced | None) -> Iterator[Finding]:
+    """Reports the active official warnings that could be placed nowhere.
+
+    A feed covers a whole country, so some such warnings are normal. If none can be placed, zones are missing.
+    """
+    if unplaced and unplaced.warnings:
+        level = Level.WARNING if unplaced.warnings == unplaced.without_shapes else Level.OK
+        yield Finding(level, "official warnings", unplaced.describe())
 
 
 def describe_loss(loss: Loss) -> str:

@@ -30,6 +30,7 @@ from core.runtime.tasks import stop, with_timeout
 from core.settings import Settings
 from core.weather.topics import READINGS, WEATHER
 from stores import providers
+from stores.alerts import unplaced
 from stores.archive import staging
 from stores.bookkeeping import dead_letters, jobs, lags, losses, worker_errors
 from stores.bookkeeping.lags import OVERDUE_AFTER
@@ -159,6 +160,18 @@ async def unsafe_topic_settings(settings: Settings) -> list[str]:
         with suppress(UnavailableError):
             return await with_timeout(2 * SERVER_TIMEOUT_SECONDS, "Kafka", topic_warnings(settings))
     return []
+
+
+async def unplaced_warnings(connections: Connections, health: Health) -> unplaced.Unplaced | None:
+    """Counts the warnings that reach nobody. Only `status` does, because it reads every active warning.
+
+    Returns None if the database cannot be read, which `health` reports.
+    """
+    if health.sql_state:
+        with suppress(UnavailableError):
+            count = connections.database.read(unplaced.among_active, health.collected_at)
+            return await with_timeout(2 * SERVER_TIMEOUT_SECONDS, "the database", count)
+    return None
 
 
 async def ping_elasticsearch(connections: Connections) -> None:

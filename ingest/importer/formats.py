@@ -30,6 +30,7 @@ from ingest.parsers.met_norway import read_met_norway
 from ingest.parsers.metar import MAX_LINE_LENGTH, Month, airport_reading, read_metars
 from ingest.parsers.nws import read_nws
 from ingest.parsers.open_meteo import read_open_meteo
+from stores.alerts import unplaced, zone_names
 from stores.locations import Location
 from stores.locations.records import airport_codes
 from stores.stations import sensor_names
@@ -227,29 +228,39 @@ async def load_forecast(
 
 async def load_nws(request: ImportRequest) -> FileContents:
     """Loads `--format nws`: saved warnings of the US National Weather Service."""
-    return _warning_contents(read_nws(request.file.read(MAX_DOCUMENT_BYTES + 1)), request)
+    return await _warning_contents(read_nws(request.file.read(MAX_DOCUMENT_BYTES + 1)), request)
 
 
 async def load_cap(request: ImportRequest) -> FileContents:
     """Loads `--format cap`: saved warnings in the Common Alerting Protocol."""
-    return _warning_contents(read_cap(request.file.read(MAX_DOCUMENT_BYTES + 1), request.languages), request)
+    return await _warning_contents(
+        read_cap(request.file.read(MAX_DOCUMENT_BYTES + 1), request.languages), request
+    )
 
 
-def _warning_contents(warnings: list[ParsedWarning], request: ImportRequest) -> FileContents:
-    """Builds the entries, and a summary that counts the warnings that will raise no alert."""
+async def _warning_contents(warnings: list[ParsedWarning], request: ImportRequest) -> FileContents:
+    """Stores the names of zones, and builds the entries and a summary of the warnings that raise no alert."""
+    database, now = request.database, request.received_at
+    if not request.dry_run:
+        await zone_names.learn_in_batches(
+            database, [zone for warning in warnings for zone in warning.zones], now
+        )
     bulletins = [warning.bulletin for warning in warnings if warning.bulletin]
     counts = {
-        "Already past, and so raising no alert": sum(
-            bulletin.is_past(request.received_at) for bulletin in bulletins
-        ),
+        "Already past, and so raising no alert": sum(bulletin.is_past(now) for bulletin in bulletins),
         # A bulletin has an `ending` if it cancels a warning, reports its expiry, or gives the all-clear.
-        "Cancellations": sum(bulletin.ending is not None for bulletin in bulletins),
+        "Cancellations": sum(bool(bulletin.ending) and not bulletin.is_all_clear for bulletin in bulletins),
+        "Green messages, which mean no danger": sum(bulletin.is_all_clear for bulletin in bulletins),
         "Ignored as drills, tests or not public": sum(warning.ignored for warning in warnings),
     }
+    summary = [f"{label}: {count}." for label, count in counts.items() if count]
+    current = [bulletin.hazards for bulletin in bulletins if bulletin.hazards and not bulletin.is_past(now)]
+    if (nowhere := await database.read(unplaced.among, current)).warnings:
+        summary.append(f"{nowhere.describe()}.")
     return FileContents(
         ["layout: official warnings", "zone: as each time states"],
         [FileEntry(warning.position, warning.bulletin, warning.errors) for warning in warnings],
-        summary=[f"{label}: {count}." for label, count in counts.items() if count],
+        summary=summary,
         may_be_empty=all(warning.ignored for warning in warnings),
     )
 

@@ -138,10 +138,8 @@ def _preview_entry(entry: FileEntry | StationRows) -> list[str]:
 
 def _format_event(event: Importable | Bulletin) -> str:
     if isinstance(event, Bulletin):
-        return (
-            "\n  ".join(map(_format_hazard, event.hazards))
-            or f"a cancellation, sent {rfc3339(event.sent_at)}"
-        )
+        noun = "a green message" if event.is_all_clear else "a cancellation"
+        return "\n  ".join(map(_format_hazard, event.hazards)) or f"{noun}, sent {rfc3339(event.sent_at)}"
     if isinstance(event, Reading):
         return _format_values(event.time, event.values)
     steps, days = event.steps(), event.days()
