@@ -9,9 +9,10 @@ from enum import StrEnum
 from hashlib import blake2b
 
 import msgspec
+from msgspec.structs import replace
 from sqlalchemy import BigInteger, Column, Connection, Index, Integer, Table, Text, select
 
-from core.clock import DAY, SECOND, Millis
+from core.clock import DAY, HOUR, SECOND, Millis
 from core.database import rows
 from core.database.base import Key, metadata
 from core.rates.rate import Rate
@@ -133,6 +134,14 @@ def record_scheduled(connection: Connection, subject: Subject, ids: Collection[s
     """Adds rows for locations that a crawler is about to fetch, so that clients can be told to wait."""
     lock(connection, ())
     rows.put_new(connection, demands, [(id, subject.value, 0, None, now, 0, None) for id in ids])
+
+
+def keep_fresh(connection: Connection, subject: Subject, ids: Collection[str], now: Millis) -> None:
+    """Has the locations refreshed as if a client kept asking about them. Call it at least once a day."""
+    keys = [(id, subject) for id in ids]
+    stored = get(connection, keys)
+    if outdated := [key for key in keys if key not in stored or now - stored[key].asked_at >= HOUR]:
+        put(connection, (replace(row, asked_at=now) for row in lock(connection, outdated).values()))
 
 
 def wanted_subjects(connection: Connection) -> set[Subject]:

@@ -15,7 +15,7 @@ from core.events.changes import change_messages, tag
 from core.log.base import EventLog, Message
 from core.weather.alerts import AlertChange, AlertKind, Change, EndReason
 from stores import alerts, cache_tags, forecasts, locations
-from stores.alerts import forecast_state, latest, subscriptions, warnings, zones
+from stores.alerts import forecast_state, latest, rules, subscriptions, warnings, zones
 from stores.locations import geometry, points
 from stores.readings import fingerprints, streams
 from stores.stations import registry
@@ -81,6 +81,7 @@ def _still_needed(connection: Connection, ids: Collection[str]) -> set[str]:
         registry.stations_by_location(connection, ids),
         saved_locations.saved_among(connection, ids),
         subscriptions.subscribed_among(connection, ids),
+        rules.locations_among(connection, ids),
         zones.having_origin(connection, ids, zones.OPERATOR),
     )
 

@@ -12,7 +12,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from core.errors import BadInputError
-from core.weather.units import SYMBOLS_BY_SYSTEM, UNITS_BY_SYSTEM, Quantity
+from core.weather.units import SYMBOLS_BY_SYSTEM, UNITS_BY_SYSTEM, Quantity, Unit
 
 MAX_MEASUREMENT_NAMES = 256
 """The most measurement names that one station may use, counting built-in ones such as `temperature`."""
@@ -51,6 +51,19 @@ class MeasurementKind(NamedTuple):
     aggregation: Aggregation = Aggregation.MEAN
     is_flag: bool = False
     """True if the only valid values are 0 and 1."""
+    margin: float | None = None
+    """How far a value must come back from an alert rule's threshold to end the alert, in the metric unit.
+    None means 2% of the threshold.
+    """
+    is_erratic: bool = False
+    """True if values jump by more than any margin from one reading to the next, as gusts do."""
+
+    def unit_in(self, system: str) -> Unit | None:
+        """Returns the kind's unit in a system of units, or None if that is the metric one."""
+        return UNITS_BY_SYSTEM[system].get(self.quantity) if self.quantity else None
+
+    def symbol_in(self, system: str) -> str | None:
+        return SYMBOLS_BY_SYSTEM[system].get(self.quantity, self.unit) if self.quantity else self.unit
 
     def allows(self, value: float) -> bool:
         # The comparison is written so that NaN is rejected too.
@@ -66,44 +79,58 @@ class MeasurementKind(NamedTuple):
         return f"{name} {value:g} is outside {span} {self.unit or ''}".rstrip()
 
 
-_Q, _A = Quantity, Aggregation  # These aliases keep each row of the table on one line.
+_Kind, _Q, _A = MeasurementKind, Quantity, Aggregation  # These aliases keep the rows of the table short.
 # The ranges are wide, because they are meant to reject faulty values and not extreme weather.
 MEASUREMENT_KINDS = {
     kind.name: kind
     for kind in (
-        MeasurementKind("temperature", "Temperature", "°C", -95, 65, _Q.TEMPERATURE),
-        MeasurementKind("humidity", "Humidity", "%", 0, 100),
-        MeasurementKind("pressure", "Pressure", "hPa", 850, 1090, _Q.PRESSURE),
-        MeasurementKind("windSpeed", "Wind speed", "m/s", 0, 100, _Q.SPEED),
-        MeasurementKind("windGust", "Wind gust", "m/s", 0, 120, _Q.SPEED),
-        MeasurementKind("windDirection", "Wind direction", "degrees", 0, 360, None, _A.DIRECTION),
-        MeasurementKind("precipitation", "Precipitation", "mm", 0, 2000, _Q.LENGTH, _A.SUM),
-        MeasurementKind("precipitationTotal", "Rain counter", "mm", 0, 1_000_000, _Q.LENGTH, _A.COUNTER),
-        MeasurementKind("uvIndex", "UV index", None, 0, 45),
-        MeasurementKind("batteryVoltage", "Battery voltage", "V", 0, 100),
-        MeasurementKind("stationPressure", "Station pressure", "hPa", 300, 1120, _Q.PRESSURE),
-        MeasurementKind("dewPoint", "Dew point", "°C", -110, 65, _Q.TEMPERATURE),
-        MeasurementKind("feelsLike", "Feels like", "°C", -150, 150, _Q.TEMPERATURE),
-        MeasurementKind("soilTemperature", "Soil temperature", "°C", -70, 100, _Q.TEMPERATURE),
-        MeasurementKind("waterTemperature", "Water temperature", "°C", -20, 100, _Q.TEMPERATURE),
-        MeasurementKind("soilMoisture", "Soil moisture", "%", 0, 100),
-        MeasurementKind("leafWetness", "Leaf wetness", "%", 0, 100),
-        MeasurementKind("cloudCover", "Cloud cover", "%", 0, 100),
-        MeasurementKind("solarRadiation", "Solar radiation", "W/m²", 0, 2500),
-        MeasurementKind("rainRate", "Rain rate", "mm/h", 0, 3600, _Q.RAIN_RATE),
-        MeasurementKind("snowDepth", "Snow depth", "mm", 0, 15_000, _Q.LENGTH),
-        MeasurementKind("snowfall", "Snowfall", "mm", 0, 5000, _Q.LENGTH, _A.SUM),
-        MeasurementKind("pm1", "PM1", "µg/m³", 0, 10_000),
-        MeasurementKind("pm25", "PM2.5", "µg/m³", 0, 10_000),
-        MeasurementKind("pm10", "PM10", "µg/m³", 0, 50_000),
-        MeasurementKind("co2", "CO₂", "ppm", 0, 100_000),
-        MeasurementKind("lightningStrikes", "Lightning strikes", None, 0, 100_000, None, _A.SUM),
-        MeasurementKind("lightningStrikesTotal", "Lightning counter", None, 0, 10_000_000, None, _A.COUNTER),
-        MeasurementKind("lightningDistance", "Lightning distance", "km", 0, 1000, _Q.DISTANCE),
-        MeasurementKind("visibility", "Visibility", "km", 0, 500, _Q.DISTANCE),
-        MeasurementKind("leak", "Leak", None, 0, 1, is_flag=True),
-        MeasurementKind("batteryLow", "Low battery", None, 0, 1, is_flag=True),
-        MeasurementKind(CUSTOM, "Custom", None, -sys.float_info.max, sys.float_info.max),
+        _Kind("temperature", "Temperature", "°C", -95, 65, _Q.TEMPERATURE, margin=1),
+        _Kind("humidity", "Humidity", "%", 0, 100, margin=5),
+        _Kind("pressure", "Pressure", "hPa", 850, 1090, _Q.PRESSURE, margin=1),
+        _Kind("windSpeed", "Wind speed", "m/s", 0, 100, _Q.SPEED, margin=2, is_erratic=True),
+        _Kind("windGust", "Wind gust", "m/s", 0, 120, _Q.SPEED, margin=2, is_erratic=True),
+        _Kind(
+            "windDirection",
+            "Wind direction",
+            "degrees",
+            0,
+            360,
+            None,
+            _A.DIRECTION,
+            margin=10,
+            is_erratic=True,
+        ),
+        _Kind("precipitation", "Precipitation", "mm", 0, 2000, _Q.LENGTH, _A.SUM, margin=1, is_erratic=True),
+        _Kind("precipitationTotal", "Rain counter", "mm", 0, 1_000_000, _Q.LENGTH, _A.COUNTER, margin=1),
+        _Kind("uvIndex", "UV index", None, 0, 45, margin=1, is_erratic=True),
+        _Kind("batteryVoltage", "Battery voltage", "V", 0, 100),
+        _Kind("stationPressure", "Station pressure", "hPa", 300, 1120, _Q.PRESSURE, margin=1),
+        _Kind("dewPoint", "Dew point", "°C", -110, 65, _Q.TEMPERATURE, margin=1),
+        _Kind("feelsLike", "Feels like", "°C", -150, 150, _Q.TEMPERATURE, margin=1),
+        _Kind("soilTemperature", "Soil temperature", "°C", -70, 100, _Q.TEMPERATURE, margin=0.5),
+        _Kind("waterTemperature", "Water temperature", "°C", -20, 100, _Q.TEMPERATURE, margin=0.5),
+        _Kind("soilMoisture", "Soil moisture", "%", 0, 100, margin=3),
+        _Kind("leafWetness", "Leaf wetness", "%", 0, 100, margin=10),
+        _Kind("cloudCover", "Cloud cover", "%", 0, 100, margin=15, is_erratic=True),
+        _Kind("solarRadiation", "Solar radiation", "W/m²", 0, 2500, margin=50, is_erratic=True),
+        _Kind("rainRate", "Rain rate", "mm/h", 0, 3600, _Q.RAIN_RATE, margin=2, is_erratic=True),
+        _Kind("snowDepth", "Snow depth", "mm", 0, 15_000, _Q.LENGTH, margin=10),
+        _Kind("snowfall", "Snowfall", "mm", 0, 5000, _Q.LENGTH, _A.SUM, margin=10, is_erratic=True),
+        _Kind("pm1", "PM1", "µg/m³", 0, 10_000, margin=5, is_erratic=True),
+        _Kind("pm25", "PM2.5", "µg/m³", 0, 10_000, margin=5, is_erratic=True),
+        _Kind("pm10", "PM10", "µg/m³", 0, 50_000, margin=10, is_erratic=True),
+        _Kind("co2", "CO₂", "ppm", 0, 100_000, margin=100),
+        _Kind(
+            "lightningStrikes", "Lightning strikes", None, 0, 100_000, None, _A.SUM, margin=1, is_erratic=True
+        ),
+        _Kind("lightningStrikesTotal", "Lightning counter", None, 0, 10_000_000, None, _A.COUNTER, margin=1),
+        _Kind(
+            "lightningDistance", "Lightning distance", "km", 0, 1000, _Q.DISTANCE, margin=5, is_erratic=True
+        ),
+        _Kind("visibility", "Visibility", "km", 0, 500, _Q.DISTANCE, margin=0.5, is_erratic=True),
+        _Kind("leak", "Leak", None, 0, 1, is_flag=True, margin=0),
+        _Kind("batteryLow", "Low battery", None, 0, 1, is_flag=True, margin=0),
+        _Kind(CUSTOM, "Custom", None, -sys.float_info.max, sys.float_info.max),
     )
 }
 
@@ -124,12 +151,16 @@ def label_of(name: str) -> str:
 def format_value(name: str, value: float, system: str) -> str:
     """Writes a metric value for people, in a system of units, such as "28.4 °F"."""
     kind = kind_of(name)
-    symbol = kind.unit
-    if kind.quantity and (unit := UNITS_BY_SYSTEM[system].get(kind.quantity)):
-        value, symbol = unit.from_metric(value), SYMBOLS_BY_SYSTEM[system][kind.quantity]
+    if unit := kind.unit_in(system):
+        value = unit.from_metric(value)
     # A tenth of an inch is too coarse, and so is a tenth of a volt or of a unit that is not known.
-    decimals = 3 if kind.name == CUSTOM else 2 if symbol in ("in", "in/h", "inHg", "V") else 1
-    number = f"{round(value, decimals) + 0.0:.12g}"
+    decimals = 3 if kind.name == CUSTOM else 2 if kind.symbol_in(system) in ("in", "in/h", "inHg", "V") else 1
+    return with_symbol(name, round(value, decimals), system)
+
+
+def with_symbol(name: str, value: float, system: str) -> str:
+    """Writes a value that is already in the system's unit, without rounding it."""
+    number, symbol = f"{value + 0.0:.12g}", kind_of(name).symbol_in(system)
     return f"{number}%" if symbol == "%" else f"{number} {symbol or ''}".rstrip()
 
 

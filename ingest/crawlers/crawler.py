@@ -23,7 +23,7 @@ from ingest.crawlers.client import Response, open_session
 from ingest.crawlers.provider import Provider
 from ingest.crawlers.schedule import Schedule, make_plan, merged
 from stores import demand, providers
-from stores.alerts import subscriptions
+from stores.alerts import rules, subscriptions
 from stores.locations import Location, by_client_ids, points
 from stores.locations.records import largest_ids
 from stores.providers import CrawlState, RateState
@@ -216,16 +216,16 @@ def _conditional_headers(batch: Sequence[CrawlState]) -> dict[str, str]:
 def resolve_locations(connection: Connection, selectors: Sequence[str]) -> tuple[list[Location], list[str]]:
     """Expands the selectors (location ids, `saved`, `subscribed` or `largest:N`) into locations.
 
-    `saved` and `subscribed` are the locations that users have saved or get alerts for, and `largest:N` is the
-    N most populous towns. Returns each location once, in the order of the selectors, and the ids that match
-    no location.
+    `saved` and `subscribed` are the locations that users have saved or get alerts for, by a subscription or a
+    rule. `largest:N` is the N most populous towns. Returns each location once, in the order of the selectors,
+    and the ids that match no location.
     """
     ids: list[str] = []
     for selector in selectors:
         if selector == SAVED_LOCATIONS:
             ids += saved_locations.all_ids(connection)
         elif selector == SUBSCRIBED_LOCATIONS:
-            ids += sorted(subscriptions.all_locations(connection))
+            ids += sorted(subscriptions.all_locations(connection) | rules.all_locations(connection))
         elif selector.startswith(LARGEST_PREFIX):
             ids += largest_ids(connection, int(selector.removeprefix(LARGEST_PREFIX)))
         else:
