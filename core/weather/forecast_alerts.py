@@ -360,5 +360,5 @@ def _write_headline(peak: ForecastSample, system: str) -> Wording:
     value = peak.value
     if unit := UNITS_BY_SYSTEM[system].get(quantity):
         value, symbol = unit.from_metric(value), SYMBOLS_BY_SYSTEM[system][quantity]
-    # A whole inch of rain is too coarse.
-    return Wording(template.format(f"{round(value, 1 if symbol == 'in' else None)} {symbol}"))
+    # A whole inch is too coarse, and the symbol would make the headline read "2 in in 24 hours".
+    return Wording(template.format(f"{value:.1f} inches" if symbol == "in" else f"{round(value)} {symbol}"))

@@ -69,7 +69,8 @@ def due(connection: Connection, now: Millis, limit: int) -> list[str]:
 
 
 def thresholds_fingerprint(connection: Connection) -> str | None:
-    return connection.scalar(select(thresholds.c.fingerprint))
+    fingerprint: str | None = connection.scalar(select(thresholds.c.fingerprint))
+    return fingerprint
 
 
 def set_thresholds_fingerprint(connection: Connection, fingerprint: str) -> None:

@@ -313,7 +313,7 @@ class DetectorState(msgspec.Struct, omit_defaults=True):
             return self.end(kind, reading.time, EndReason.CANCELLED)
         # A storm whose peaks are unknown keeps its texts, unless this reading is past the threshold too.
         if severity or episode.peaks:
-            episode.set_peaks([*episode.peaks, *peaks])
+            episode.add_peaks(peaks)
         if severity:
             changed = _is_recent(reading) and severity is not episode.alert.severity
             return episode.update(reading.time, severity) if changed else None

@@ -9,7 +9,7 @@ A storm alert is also propagated to nearby locations, meaning those whose curren
 same source (a station or provider).
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 import msgspec
@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from core.clock import HOUR, MINUTE, Millis
 from core.weather.alerts import Alert, AlertChange, AlertKind, Change, EndReason, Severity, Wording
 from core.weather.events import event_id
-from core.weather.storms.peaks import Peak, describe, highest
+from core.weather.storms.peaks import PEAKS_KEPT, Peak, describe, highest
 
 # An alert clears after its fields have been calm for this long.
 CLEAR_AFTER_CALM = 30 * MINUTE
@@ -99,10 +99,22 @@ class Episode(msgspec.Struct):
         if self.peaks and self.peaks[:1] != previous:
             self.alert = replace(self.alert, **describe(self.peaks[0], self.alert.source)._asdict())
 
+    def add_peaks(self, peaks: Sequence[Peak]) -> None:
+        """Adds one reading's values. Most are too low and correct nothing, so they need no sorting."""
+        kept = self.peaks
+        for peak in peaks:
+            if (
+                len(kept) < PEAKS_KEPT
+                or peak.value > kept[-1].value
+                or peak.time in [old.time for old in kept]
+            ):
+                self.set_peaks([*kept, *peaks])
+                return
+
     def add_late_peak(self, peak: Peak) -> None:
         """A late reading changes nothing else, but it may be the storm's peak or correct it."""
         if self.peaks and peak.time >= self.alert.starts_at:
-            self.set_peaks([*self.peaks, peak])
+            self.add_peaks([peak])
 
     def depends_only_on(self, time: Millis) -> bool:
         """Returns whether only readings at this time support the alert, so correcting them cancels it."""
