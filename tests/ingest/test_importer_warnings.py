@@ -1,6 +1,7 @@
 import pytest
 
 from tests.ingest.test_importer import Installation
+from tests.support.meteoalarm import area, info, message
 from tests.support.official_warnings import collection, document, feature
 
 
@@ -25,7 +26,7 @@ def test_the_summary_counts_what_is_past_ignored_and_unreadable(installation):
 
 
 def test_xml_that_is_unsafe_or_not_cap_is_rejected(installation):
-    for body, message in [
+    for body, cause in [
         (b'<!DOCTYPE alert [<!ENTITY a "b">]>' + document("&a;", ""), "DOCTYPE"),
         (b"<a>" * 100, "levels deep"),
         (document("a", "")[:-9], "not XML"),
@@ -33,7 +34,7 @@ def test_xml_that_is_unsafe_or_not_cap_is_rejected(installation):
     ]:
         status, _, errors = installation.import_file(body, "--format", "cap")
         assert status == 1
-        assert message in errors
+        assert cause in errors
 
 
 def test_zones_are_set_shown_replaced_and_cleared(installation):
@@ -45,3 +46,23 @@ def test_zones_are_set_shown_replaced_and_cleared(installation):
     assert zones("FR821")[1] == "FR821\toperator\n"
     assert "no zone's code" in zones("a/b")[2]
     assert zones("--clear")[:2] == (0, "")
+
+
+def test_a_zone_is_found_by_name_after_a_warning_that_could_be_placed_nowhere(installation):
+    def import_message(*args, flags=()):
+        return installation.import_file(message("a", info(*args)), "--format", "cap", *flags)[1]
+
+    nowhere = "1 warning could be placed nowhere"
+    assert nowhere in import_message("red", area("Liège", "BE4"), flags=["--dry-run"])
+    status, _, errors = installation.run("location", "find-zone", "liege")
+    assert (status, "no known zone" in errors) == (1, True)
+
+    assert "such as BE4 (Liège)" in import_message("red", area("Liège", "BE4"))
+    green, past = import_message("green", area("Namur", "BE5")), import_message("red", "BE6", (-3, -2))
+    assert "Green messages, which mean no danger: 1." in green
+    assert nowhere not in green + past
+    assert installation.run("location", "find-zone", "NAMUR")[1] == "BE5\tNamur\tMet Office\n"
+    assert installation.run("location", "find-zone", "zone", "be6")[1] == "BE6\tZone BE6\tMet Office\n"
+
+    installation.run("location", "zones", "EGLL", "BE4")
+    assert nowhere not in import_message("red", area("Liège", "BE4"))

@@ -6,7 +6,7 @@ from core.weather.forecast_alerts import ForecastThresholds
 from core.weather.forecasts import Step, new_forecast
 from core.weather.providers import MET_NORWAY, OPEN_METEO
 from stores import locations
-from stores.alerts import events
+from stores.alerts import events, forecast_state
 from tests.support.fixtures import embedded_only, eventually, running
 from workers import forecast_alerts, forecasts
 
@@ -96,3 +96,35 @@ async def test_the_worker_evaluates_a_forecast_once_it_is_stored(bay, connection
     async with running(connections, forecast_alerts):
         await connections.database.write(lambda c: connections.log.stage(c, forecasts.apply(c, [storm])))
         assert await eventually(bay.new_events) == ["RAISED Wind gusts of up to 30 m/s are forecast."]
+
+
+async def test_stored_forecasts_are_evaluated_again_when_a_threshold_has_changed(bay, connections):
+    async def restart(minute, **changed):
+        connections.settings = connections.settings.model_copy(update=changed)
+        *_, clock_job = forecast_alerts.tasks(connections)
+        await clock_job.run(START + minute * MINUTE)
+        return await bay.new_events()
+
+    assert await restart(0) == []
+    assert await bay.receive_forecast(0, [10], temperature=-12.0) == []
+    assert await restart(1) == []
+    assert await connections.database.read(forecast_state.due, START + HOUR, 10) == ["bay"]
+    assert await restart(2, forecast_alert_cold=-10) == ["RAISED Cold of down to -12 °C is forecast."]
+    assert await restart(3, forecast_alert_heat=37) == []
+    assert await restart(4, forecast_alert_cold=-20) == ["ENDED CLEARED"]
+
+
+@embedded_only
+@pytest.mark.parametrize(
+    ("severe", "system", "headline"),
+    [
+        ({"wind_gust": 30.0}, "NAUTICAL", "Wind gusts of up to 58 kt are forecast."),
+        ({"temperature": -30.0}, "IMPERIAL", "Cold of down to -22 °F is forecast."),
+        ({"temperature": -30.0}, "UK", "Cold of down to -30 °C is forecast."),
+        ({"precipitation": 60.0}, "IMPERIAL", "Rain or snow of 2.4 inches in 24 hours is forecast."),
+    ],
+)
+async def test_the_headline_is_written_in_each_system_of_units(bay, connections, severe, system, headline):
+    await bay.receive_forecast(0, [10], **severe)
+    [event] = (await connections.database.read(events.page, 0, 100)).events
+    assert event.alert.in_units(system).headline == headline
