@@ -103,7 +103,7 @@ async def _serve(
 
 async def _page(connections: Connections, action: Action, scope: Scope) -> _Page:
     token = email_links.parse_token(forms.parse_parameters(scope["query_string"]).get("token", ""))
-    channel = token and await connections.database.read(_signing_channel, action, token)
+    channel = await connections.database.read(_signing_channel, action, token) if token else None
     if not (token and channel):
         return _INVALID
     if action == Action.CONFIRM and channel.state != State.UNCONFIRMED:

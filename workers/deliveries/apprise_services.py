@@ -7,6 +7,7 @@ from functools import partial
 from hashlib import sha256
 from html import escape
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from apprise import AppriseAsset, NotifyBase
 from apprise.plugins.discord import NotifyDiscord
@@ -51,11 +52,13 @@ class _Call(NamedTuple):
     title: str = ""
     fields: dict[str, Any] | None = None
     """Replaces fields of the JSON that Apprise sends, where it has no option for them."""
+    query: dict[str, str] | None = None
+    min_retry_seconds: int = 0
     gone_statuses: tuple[int, ...] = (410,)
     """The statuses with which the service says that the channel will never work."""
 
 
-class _Matrix(NotifyMatrix):
+class _Matrix(NotifyMatrix):  # type: ignore[no-untyped-call]
     def __del__(self) -> None:
         """Apprise would log out here, with a request in the middle of garbage collection."""
 
@@ -76,12 +79,15 @@ class AppriseSender:
         else:
             call = _CALLS[channel.service](channel.options, message)
         send = partial(call.plugin.send, body=call.body, title=call.title)
-        result = await Exchange(client, call.fields).run(send)
+        result = await Exchange(client, call.fields, call.query).run(send)
         # After a failure, the login or the server's address may be outdated. Servers limit logins strictly,
         # so one that only asks to wait keeps its session.
         if not result.is_success and result.status != 429:
             self._matrix_sessions.pop(id, None)
-        return result._replace(is_permanent=result.status in call.gone_statuses)
+        return result._replace(
+            retry_after=max(result.retry_after, call.min_retry_seconds),
+            is_permanent=result.status in call.gone_statuses,
+        )
 
     def _matrix(self, id: str, options: Options, message: Message, message_id: str) -> _Call:
         if (plugin := self._matrix_sessions.get(id)) is None:
@@ -96,7 +102,9 @@ class AppriseSender:
 
 
 def _plugin(plugin_class: type[NotifyBase], options: Options, **defaults: object) -> Any:
-    return plugin_class(asset=_ASSET, include_image=False, **(defaults | options))
+    # Apprise percent-decodes these two.
+    credentials = {name: quote(str(options[name])) for name in ("user", "password") if options.get(name)}
+    return plugin_class(asset=_ASSET, include_image=False, **(defaults | options | credentials))
 
 
 def _joined(*lines: str | None) -> str:
@@ -138,7 +146,9 @@ def _discord(options: Options, message: Message) -> _Call:
     room = MAX_DISCORD_CONTENT - 2 * len(title) - len(message.link or "") - 2
     content = _joined(title, _escape_discord(fit(message.body, room, _escape_discord)), message.link)
     plugin = _plugin(NotifyDiscord, options, avatar=False, flags=DISCORD_SUPPRESS_EMBEDS)
-    return _Call(plugin, content, fields={"allowed_mentions": {"parse": []}}, gone_statuses=(404, 410))
+    fields: dict[str, Any] = {"allowed_mentions": {"parse": []}}
+    # Without `wait`, Discord reports success even for a message that it did not save.
+    return _Call(plugin, content, fields=fields, query={"wait": "true"}, gone_statuses=(404, 410))
 
 
 def _escape_discord(text: str) -> str:
@@ -151,8 +161,8 @@ def _pushover(options: Options, message: Message) -> _Call:
     plugin = _plugin(NotifyPushover, options, priority=priority, supplemental_url=message.link)
     if not options["sound"]:
         plugin.sound = None  # Apprise would replace the sound that the user has chosen in the app.
-    # Pushover responds with 400 to an invalid key or token, and blocks a sender who repeats such requests.
-    return _Call(plugin, message.body, message.title, gone_statuses=(400, 410))
+    # Pushover asks senders never to repeat a request that got a 400, and to wait 5 seconds before a retry.
+    return _Call(plugin, message.body, message.title, min_retry_seconds=5, gone_statuses=(400, 410))
 
 
 _CALLS: dict[str, Callable[[Options, Message], _Call]] = {

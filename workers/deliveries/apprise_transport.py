@@ -10,12 +10,14 @@ import json
 import logging
 import re
 import sys
+from base64 import b64encode
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partialmethod
 from io import BytesIO
 from math import ceil
 from typing import Any
+from urllib.parse import urlencode
 
 import requests
 from apprise import NotifyBase
@@ -51,11 +53,15 @@ class _FailedRequestError(Exception):
 
 
 class Exchange:
-    """The requests of one attempt. `fields` are added to the JSON of the request that carries the message."""
+    """The requests of one attempt.
 
-    def __init__(self, client: Client, fields: dict[str, Any] | None) -> None:
+    `fields` are added to the JSON of the request that carries the message, and `query` to each URL.
+    """
+
+    def __init__(self, client: Client, fields: dict[str, Any] | None, query: dict[str, str] | None) -> None:
         self._client = client
         self._fields = fields
+        self._query = query or {}
         self._count = 0
 
     async def run(self, send: Callable[[], bool]) -> PostResult:
@@ -81,25 +87,10 @@ class Exchange:
         self._count += 1
         if self._count > MAX_REQUESTS:
             raise _FailedRequestError(PostResult(None, "it needed too many requests"))
-        data = None if method == "GET" else arguments.get("data")
-        # Matrix sends its message with PUT, after requests that log in and join the room.
-        if self._fields and data and (method == "PUT" or "/_matrix/" not in url):
-            data = json.dumps(json.loads(data) | self._fields)
-        user, password = arguments.get("auth") or (None, None)
-        prepared = requests.Request(
-            method,
-            url,
-            arguments.get("headers"),
-            data=data,
-            params=arguments.get("params"),
-            # `requests` would encode these in Latin-1.
-            auth=None if user is None else (user.encode(), (password or "").encode()),
-        ).prepare()
-        body = prepared.body.encode() if isinstance(prepared.body, str) else prepared.body
-        target = URL(str(prepared.url), encoded=True)
-        result = await_(self._client.request(method, target, prepared.headers, body, MAX_RESPONSE_BYTES))
+        target, headers, body = self._encode(method, url, arguments)
+        result = await_(self._client.request(method, target, headers, body, MAX_RESPONSE_BYTES))
         response = requests.Response()
-        if result.is_success:
+        if result.status and result.is_success:
             response.status_code, response.raw = result.status, BytesIO(result.body)
         elif result.status and result.status < 500 and target.path == _MATRIX_DISCOVERY_PATH:
             # After a 404, Apprise uses the host in the channel's URL as the server.
@@ -107,6 +98,22 @@ class Exchange:
         else:
             raise _FailedRequestError(_explained(result))
         return response
+
+    def _encode(
+        self, method: str, url: str, arguments: dict[str, Any]
+    ) -> tuple[URL, dict[str, str], bytes | None]:
+        """Returns the URL, headers and body for the arguments of a `requests` function."""
+        headers, data = dict(arguments["headers"]), None if method == "GET" else arguments["data"]
+        if credentials := arguments.get("auth"):
+            headers["Authorization"] = f"Basic {b64encode(':'.join(credentials).encode()).decode()}"
+        if isinstance(data, dict):
+            headers["Content-Type"] = "application/x-www-form-urlencoded"
+            data = urlencode({name: value for name, value in data.items() if value is not None})
+        # Matrix sends its message with PUT, after requests that log in and join the room.
+        elif self._fields and data and (method == "PUT" or "/_matrix/" not in url):
+            data = json.dumps(json.loads(data) | self._fields)
+        target = URL(url).with_query((arguments.get("params") or {}) | self._query)
+        return target, headers, data.encode() if data else None
 
 
 def _explained(result: PostResult) -> PostResult:

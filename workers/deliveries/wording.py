@@ -60,11 +60,13 @@ class Message(NamedTuple):
 def alert_message(notice: Notice, units: str | None, public_url: str | None) -> Message:
     alert, title = notice.alert, _subject(notice)
     wording = alert.in_units(units)
+    # A rule's headline starts with the rule's name, which the title already has.
+    headline = wording.headline.removeprefix(f"{alert.owner.origin_name}: " if alert.owner else "")
     link = public_url and f"{public_url}/#/{_page(notice)}"
     if notice.change == AlertChange.ENDED:
         start, explanation = _ENDINGS[alert.end_reason or EndReason.CLEARED]
         ended_at = _local_time(min(alert.ends_at or alert.updated_at, alert.updated_at), notice.time_zone)
-        body = _lines(f"Ended {ended_at}. {explanation}", f"The alert was: {wording.headline}")
+        body = _lines(f"Ended {ended_at}. {explanation}", f"The alert was: {headline}")
         return Message(f"{start}: {title}", body, link, Urgency.LOW)
     period = f"From {_local_time(alert.starts_at, notice.time_zone)}"
     if alert.ends_at:
@@ -72,7 +74,7 @@ def alert_message(notice: Notice, units: str | None, public_url: str | None) -> 
     facts = f"{period}. Severity: {alert.severity.lower()}. Source: {alert.source}."
     return Message(
         f"Updated: {title}" if notice.change == AlertChange.UPDATED else title,
-        _lines(wording.headline, facts, alert.instruction, wording.description),
+        _lines(headline, facts, alert.instruction, wording.description),
         link,
         _URGENCIES.get(alert.severity, Urgency.NORMAL),
     )

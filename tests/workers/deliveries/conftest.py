@@ -7,6 +7,8 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
+from tests.workers.deliveries.stand_ins import mail_server, running_services
+
 
 class Received(NamedTuple):
     headers: dict
@@ -54,3 +56,15 @@ async def receiver():
     async with server.server:
         yield server
         server.unblock.set()
+
+
+@pytest.fixture
+async def services(monkeypatch):
+    async with running_services(monkeypatch) as stand_in:
+        yield stand_in
+
+
+@pytest.fixture
+async def mailbox():
+    async with mail_server() as server:
+        yield server
