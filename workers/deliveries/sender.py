@@ -93,7 +93,7 @@ def decide_outcome(delivery: Delivery, result: PostResult, settings: Settings, n
     # Jitter of up to 20%, so that endpoints that failed together are not all retried together.
     backoff *= 1 - crc32(endpoint.id.encode()) % 200 / 1000
     retry_at = now + max(round(backoff), min(result.retry_after * SECOND, MAX_RETRY_AFTER))
-    failure = Outcome(delivery, retry_at, error=f"{result.summary[0].upper()}{result.summary[1:]}.")
+    failure = Outcome(delivery, retry_at, error=f"{result.summary[:1].upper()}{result.summary[1:]}.")
     is_dead = now - (endpoint.failing_since or now) >= settings.delivery_give_up_days * DAY
     if endpoint.kind == EndpointKind.DEVICE:
         return failure._replace(is_gone=is_dead or result.status in UNSUBSCRIBED_STATUSES)
