@@ -8,6 +8,7 @@ import { header } from "./components/header.js";
 import { toastList } from "./components/toasts.js";
 import { accountPage } from "./pages/account.js";
 import { alertsPage } from "./pages/alerts.js";
+import { areaPage } from "./pages/area.js";
 import { authorPage } from "./pages/author.js";
 import { feedPage } from "./pages/feed.js";
 import { historyPage } from "./pages/history.js";
@@ -16,7 +17,9 @@ import { locationPage } from "./pages/location.js";
 import { mapPage } from "./pages/map.js";
 import { notFoundPage } from "./pages/not-found.js";
 import { operationsPage } from "./pages/operations.js";
+import { pastAlertsPage } from "./pages/past-alerts.js";
 import { postPage } from "./pages/post.js";
+import { rulePage } from "./pages/rule.js";
 import { startPage } from "./pages/start.js";
 import { stationPage } from "./pages/station.js";
 import { tagPage } from "./pages/tag.js";
@@ -36,6 +39,9 @@ const PAGES = new Map([
   ["history", historyPage],
   ["map", mapPage],
   ["alerts", alertsPage],
+  ["rule", rulePage],
+  ["area", areaPage],
+  ["past", pastAlertsPage],
   ["feed", feedPage],
   ["tag", tagPage],
   ["author", authorPage],

@@ -33,6 +33,14 @@ export function plainSentence(message) {
   return text.charAt(0).toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
 }
 
+/** Returns a function for `catch` that rewords an error, whose message may begin with the API's `field`. */
+export function callingField(field, subject) {
+  return (error) => {
+    error.message = error.message.replace(new RegExp(`^${field}\\b`, "i"), subject);
+    throw error;
+  };
+}
+
 export async function fetchJson(url, { signal, ...options } = {}) {
   const signals = [AbortSignal.timeout(TIMEOUT_MS), signal].filter(Boolean);
   let response;

@@ -16,7 +16,7 @@ const VARIABLE_TYPES = { from: "DateTime!", to: "DateTime!", first: "Date!", las
  * Fetches the same `fields` for each location, and leaves out unknown ones. The fields may use the variables
  * in `VARIABLE_TYPES`, whose values go in `options.variables`. The other options are passed to `request`.
  */
-export async function fetchLocations(operationName, ids, fields, options) {
+export async function fetchLocations(operationName, ids, fields, options = {}) {
   const batches = [];
   for (let start = 0; start < ids.length; start += BATCH_SIZE)
     batches.push(ids.slice(start, start + BATCH_SIZE));

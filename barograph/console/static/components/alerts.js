@@ -1,12 +1,12 @@
 // Components that display weather alerts: a live list of the active ones, and toasts for new ones.
 
-import { activeAlerts, watchAlertNews } from "../store/alerts.js";
+import { activeAlerts, headlineOf, watchAlertNews, withLatestHeadlines } from "../store/alerts.js";
 import { me, state } from "../store/state.js";
 import { dismissToast, toast } from "../store/toasts.js";
 import { h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { formatEnum } from "../ui/labels.js";
-import { badge, locationLink } from "../ui/layout.js";
+import { areaHref, badge, locationLink } from "../ui/layout.js";
 import { errorView, loadingIndicator } from "../ui/states.js";
 import { formatTime, WEEKDAY_TIME_FORMAT } from "../ui/time.js";
 
@@ -17,9 +17,9 @@ const ALERT_TIME_FORMAT = {
   timeZoneName: "short",
 };
 
-/** `event` is an official warning's name, such as "Tornado Warning". Other alerts have only a `kind`. */
-export function alertTitle({ event, kind }) {
-  return event ?? formatEnum(kind);
+/** `event` is an official warning's name, such as "Tornado Warning". A rule's alert has the rule's name. */
+export function alertTitle({ event, kind, origin }) {
+  return kind === "RULE" ? origin.name : (event ?? formatEnum(kind));
 }
 
 /** Returns the CSS class that colours an alert. */
@@ -27,17 +27,21 @@ export function alertTone({ severity }) {
   return severity.toLowerCase();
 }
 
+/** A list of the active alerts at the locations `ids`. The options are those of `alertList`. */
+export function liveAlerts(ids, options) {
+  return alertList(activeAlerts(ids), options);
+}
+
 /**
- * A list of the active alerts at the locations `ids`. `calmState` is shown only while it is certain that
- * there are none. `isBrief` leaves out each alert's location, instructions, description and times.
+ * Lists a resource of active alerts. `calmState` is shown only while it is certain that there are none.
+ * `isBrief` leaves out each alert's location, instructions, description and times.
  */
-export function liveAlerts(ids, { calmState, isBrief = false } = {}) {
-  const { data: alerts, error } = activeAlerts(ids);
+export function alertList({ data: alerts, error }, { calmState, isBrief = false } = {}) {
   return h(
     "div",
     { class: "alerts" },
     error && alertsErrorView(error),
-    alerts?.map((alert) => alertItem(alert, isBrief)),
+    alerts && withLatestHeadlines(alerts).map((alert) => alertItem(alert, isBrief)),
     !error && calmState && (alerts ? alerts.length === 0 && calmState : loadingIndicator()),
   );
 }
@@ -52,14 +56,25 @@ function alertItem(alert, isBrief) {
     "article",
     { key: alert.id, class: `alert ${alertTone(alert)}` },
     icon("warning"),
-    h("div", {}, alertHeading(alert, !isBrief), h("p", {}, alert.headline), !isBrief && alertDetails(alert)),
+    h(
+      "div",
+      {},
+      alertHeading(alert, !isBrief),
+      h("p", {}, headlineOf(alert)),
+      !isBrief && alertDetails(alert),
+    ),
   );
 }
 
 export function alertHeading(alert, showLocation) {
-  const location = showLocation && alert.location && [" in ", locationLink(alert.location)];
+  const link = showLocation && placeLink(alert);
   const severity = badge(formatEnum(alert.severity), alertTone(alert));
-  return h("p", {}, h("strong", {}, alertTitle(alert), location), " ", severity);
+  return h("p", {}, h("strong", {}, h("bdi", {}, alertTitle(alert)), link && [" in ", link]), " ", severity);
+}
+
+function placeLink({ location, origin }) {
+  if (origin?.id.startsWith("area:")) return h("a", { href: areaHref(origin) }, h("bdi", {}, origin.name));
+  return location && locationLink(location);
 }
 
 function alertDetails(alert) {
@@ -79,17 +94,17 @@ export function alertTimesAndSource({ startsAt, endsAt, source, location }) {
 }
 
 /**
- * Shows a toast, on any page, for each alert of the user's subscriptions that is new or has become more
- * severe. In the demo, it does the same for the simulated locations. Returns whether the user's alerts
- * cannot be watched at the moment.
+ * Shows a toast, on any page, for each alert of the user's rules, areas and subscriptions that is new or has
+ * become more severe. In the demo, it does the same for the simulated locations. Returns whether the user's
+ * alerts cannot be watched at the moment.
  */
 export function announceAlerts() {
+  const content = (alert) => [
+    alertHeading(alert, true),
+    h("p", {}, withLatestHeadlines([alert]).map(headlineOf)),
+  ];
   const listeners = {
-    onNews: (alert) =>
-      toast([alertHeading(alert, true), h("p", {}, alert.headline)], {
-        key: alert.id,
-        tone: alertTone(alert),
-      }),
+    onNews: (alert) => toast(() => content(alert), { key: alert.id, tone: alertTone(alert) }),
     onEnd: (alert) => dismissToast(alert.id),
   };
   if (state.demo) watchAlertNews({ ids: state.demo.places, ...listeners });

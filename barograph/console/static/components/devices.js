@@ -9,10 +9,10 @@ import { h } from "../ui/dom.js";
 import { badge, stack } from "../ui/layout.js";
 import { emptyMessage, whenLoaded } from "../ui/states.js";
 
-const reloadDevices = () => reportChange("devices");
+const reloadDevices = () => reportChange("endpoints");
 
 export function deviceList() {
-  return whenLoaded(load(`devices of ${me().id}`, fetchDevices, { topic: "devices" }), (devices) =>
+  return whenLoaded(load(`devices of ${me().id}`, fetchDevices, { topic: "endpoints" }), (devices) =>
     stack(
       devices.length > 0 && h("ul", { class: "rows" }, devices.map(deviceRow)),
       !devices.some(({ isThisBrowser }) => isThisBrowser) && enablePrompt(),
@@ -38,8 +38,5 @@ function enablePrompt() {
   const enableButton = asyncButton("Notify this browser", () => enablePush().then(reloadDevices), {
     class: "primary",
   });
-  return [
-    h("p", { class: "muted" }, "Get your subscriptions’ alerts while this page is closed."),
-    h("p", {}, enableButton),
-  ];
+  return [h("p", { class: "muted" }, "Get your alerts while this page is closed."), h("p", {}, enableButton)];
 }

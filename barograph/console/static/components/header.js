@@ -1,7 +1,7 @@
 // The header of every page: search, navigation, the unit menu, the account button, and the banners that say
 // when live updates are interrupted, the session has ended, or the browser's storage fails.
 
-import { activeAlerts, subscribedIds } from "../store/alerts.js";
+import { allActiveAlerts, subscribedIds } from "../store/alerts.js";
 import { route } from "../store/route.js";
 import { changeUnits, dismissEndedSession } from "../store/session.js";
 import { isStorageFailing, me, state } from "../store/state.js";
@@ -77,9 +77,9 @@ function navigation() {
   );
 }
 
-/** Counts the alerts in force at the user's subscribed locations, in the colour of the most severe. */
+/** Counts the alerts of the user's rules, areas and subscriptions, in the colour of the most severe. */
 function alertCount() {
-  const alerts = activeAlerts(subscribedIds()).data ?? [];
+  const alerts = allActiveAlerts(subscribedIds()).data ?? [];
   const label = [alerts.length, h("span", { class: "visually-hidden" }, " in force")];
   return alerts.length > 0 && [" ", badge(label, alertTone(alerts[0]))];
 }

@@ -1,7 +1,8 @@
-// The buttons that save a location and subscribe to its alerts.
+// The buttons that save a location, subscribe to its alerts, and lead to a rule for it and to its past alerts.
 
 import { subscribedIds } from "../store/alerts.js";
 import { mutate } from "../store/queries.js";
+import { href } from "../store/route.js";
 import { me } from "../store/state.js";
 import { toggleButton } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
@@ -13,11 +14,21 @@ const SAVE_LOCATION = "mutation Save($id: ID!) { saveLocation(locationId: $id) {
 const REMOVE_LOCATION = "mutation Remove($id: ID!) { removeLocation(locationId: $id) { id } }";
 
 export function locationActions({ id }) {
-  if (!me()) return h("a", { href: signInPageHref() }, "Sign in to save this place");
+  const links = [
+    alertMeLink({ place: id }),
+    h("a", { class: "button", href: href("past", id) }, "Past alerts"),
+  ];
+  if (!me())
+    return h(
+      "div",
+      { class: "row wrap" },
+      h("a", { href: signInPageHref() }, "Sign in to save this place"),
+      links,
+    );
   const send = (mutation) => mutate(mutation, { id }, { changes: ["session"] });
   return h(
     "div",
-    { class: "row" },
+    { class: "row wrap" },
     toggleButton([icon("star"), "Save"], {
       isOn: me().locations.some((saved) => saved.id === id),
       onToggle: (isOn) => send(isOn ? SAVE_LOCATION : REMOVE_LOCATION),
@@ -26,5 +37,11 @@ export function locationActions({ id }) {
       isOn: subscribedIds().includes(id),
       onToggle: (isOn) => send(isOn ? SUBSCRIBE : UNSUBSCRIBE),
     }),
+    links,
   );
+}
+
+/** `parameters` fill in the rule's form. */
+export function alertMeLink(parameters) {
+  return h("a", { class: "button", href: href("rule", "", parameters) }, "Alert me when…");
 }

@@ -1,5 +1,6 @@
-// The sections, warnings and labelled fields of the first-run page.
+// The sections, warnings and labelled fields of the longer forms.
 
+import { selectMenu } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { notice } from "./missing-weather.js";
 
@@ -18,8 +19,23 @@ export function fieldRow(...fields) {
 
 /** `control` must have an id. */
 export function labelledField(label, control, ...notes) {
-  const { id } = control.attributes;
-  return h("div", { key: id, class: "setup-field" }, h("label", { for: id }, label), control, notes);
+  return fieldAround(control.attributes.id, label, control, notes);
+}
+
+/** As `labelledField`, for `content` that has the control `id` somewhere inside. */
+export function fieldAround(id, label, ...content) {
+  return h("div", { key: id, class: "setup-field" }, h("label", { for: id }, label), content);
+}
+
+/** The attributes besides `label` and `note` are those of `selectMenu`. */
+export function menuField({ label, note, ...menu }) {
+  return labelledField(label, selectMenu(menu), note);
+}
+
+/** Returns an error for a form to show, and moves the focus to the field `id`, which caused it. */
+export function fieldError(id, message) {
+  document.getElementById(id)?.focus();
+  return new Error(message);
 }
 
 /** A `problem` is shown in place of the `hint`. `onInput` is called with the new text. */

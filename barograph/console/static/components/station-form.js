@@ -8,7 +8,7 @@ import { asyncForm, segmentedControl } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { locationSubtitle, stationName } from "../ui/labels.js";
 import { locationPicker } from "./search.js";
-import { fieldRow, setupStep, textField } from "./setup-fields.js";
+import { fieldError, fieldRow, setupStep, textField } from "./setup-fields.js";
 import { COORDINATES_HINT, readCoordinates, stationIdProblem } from "./station-input.js";
 import { newKeyButton, registerStation } from "./station-keys.js";
 
@@ -95,29 +95,30 @@ function toInput(values) {
   const id = values.id.trim();
   const name = values.name.trim().replace(/\s+/g, " ") || id;
   const idProblem = stationIdProblem(id);
-  if (idProblem) throw fieldError("id", idProblem);
-  if (/\p{C}/u.test(name)) throw fieldError("name", "The name has an invisible character. Type it again.");
+  if (idProblem) throw fieldError("station-id", idProblem);
+  if (/\p{C}/u.test(name))
+    throw fieldError("station-name", "The name has an invisible character. Type it again.");
   if (values.position === "coordinates") {
     const { problem, ...coordinates } = readCoordinates(values.coordinates);
-    if (problem) throw fieldError("coordinates", problem);
+    if (problem) throw fieldError("station-coordinates", problem);
     return { id, name, ...coordinates };
   }
   if (!values.place)
-    throw fieldError("place", "Search for the station’s place, and choose it from the list.");
+    throw fieldError("station-place", "Search for the station’s place, and choose it from the list.");
   return { id, name, locationId: values.place.id };
-}
-
-/** Returns an error for the form to show, and moves the focus to the field that caused it. */
-function fieldError(name, message) {
-  document.getElementById(`station-${name}`)?.focus();
-  return new Error(message);
 }
 
 function explain(error, id) {
   if (error.message.includes("exists already"))
-    return fieldError("id", `There is already a station “${id}”. Choose another id, or get a new key below.`);
+    return fieldError(
+      "station-id",
+      `There is already a station “${id}”. Choose another id, or get a new key below.`,
+    );
   if (error.message.includes("would be taken for"))
-    return fieldError("id", `“${id}” is already the id of an airport or another place. Try “station-${id}”.`);
+    return fieldError(
+      "station-id",
+      `“${id}” is already the id of an airport or another place. Try “station-${id}”.`,
+    );
   if (error.code === "UNREACHABLE")
     return new Error(
       `${error.message} If the station was added all the same, it will appear below, where you can get a ` +

@@ -8,7 +8,7 @@ export function toastList() {
     h(
       "div",
       { key, class: `toast ${tone}` },
-      h("div", {}, content),
+      h("div", {}, typeof content === "function" ? content() : content),
       h("button", { class: "plain", "aria-label": "Dismiss", onclick: () => dismissToast(key) }, "×"),
     ),
   );

@@ -24,11 +24,11 @@ export function formatView({ latitude, longitude, zoom }) {
 }
 
 /** Returns the closest view that shows a projected box in a map of that many pixels. */
-export function viewOfBox(box, width, height) {
+export function viewOfBox(box, width, height, maxZoom = CLOSE_ZOOM) {
   const scale = Math.min(
     (width - PADDING) / (box.right - box.left),
     (height - PADDING) / (box.bottom - box.top),
   );
   const zoom = Math.floor(Math.log2(Math.max(scale, 1) / TILE_SIZE));
-  return { ...centreOf(box), zoom: Math.max(MIN_ZOOM, Math.min(CLOSE_ZOOM, zoom)) };
+  return { ...centreOf(box), zoom: Math.max(MIN_ZOOM, Math.min(maxZoom, zoom)) };
 }

@@ -3,6 +3,7 @@
 import { h } from "../ui/dom.js";
 import { outlineLayer, tileLayer } from "./background.js";
 import { MAX_LATITUDE, projectX, projectY, worldSize } from "./projection.js";
+import { shapeLayer } from "./shape-layer.js";
 import { weatherLayer } from "./weather-layer.js";
 
 export const MIN_ZOOM = 1;
@@ -15,10 +16,12 @@ const darkScheme = matchMedia("(prefers-color-scheme: dark)");
 /**
  * `model` has Leaflet as `L`, the URL template of the `tiles`, the `scene` and `areas` of scene.js, and
  * `view(width, height)`, which returns the `latitude`, `longitude` and `zoom` to show. The map goes there
- * whenever `viewKey` changes. `attributes` may listen to these events, which have a `detail`:
+ * whenever `viewKey` changes. It may have a `shape` for shape-layer.js. `attributes` may listen to these
+ * events, which have a `detail`:
  *
  * - `viewchange` has the new view, its projected `box`, and whether it `isRequested` by the model.
- * - `pick` has the `markers` and `areas` that were clicked.
+ * - `pick` has the `markers` and `areas` that were clicked, and the `position` as `[longitude, latitude]`.
+ * - `handlemove` has the `index` and `position` of a handle of the shape, and whether its drag `isStarting`.
  * - `layerstatus` has `outlinesFailed` or `tilesFailed`.
  */
 export function weatherMap(model, attributes) {
@@ -43,8 +46,14 @@ class WeatherMap extends HTMLElement {
     this.#map.setZoom(this.#map.getZoom() + levels);
   }
 
+  /** Returns the position in the middle of the map. */
+  centre() {
+    const { lng, lat } = this.#map.getCenter();
+    return [lng, lat];
+  }
+
   connectedCallback() {
-    const { L, tiles } = this.#model;
+    const { L, tiles, shape } = this.#model;
     const { signal } = (this.#connection = new AbortController());
     const isAnimated = !matchMedia("(prefers-reduced-motion: reduce)").matches;
     this.#theme = this.#readTheme();
@@ -60,6 +69,8 @@ class WeatherMap extends HTMLElement {
       zoomAnimation: isAnimated,
       inertia: isAnimated,
       fadeAnimation: false,
+      // Two quick clicks add two corners to a shape, and the arrow keys need short steps to place one.
+      ...(shape?.handles && { doubleClickZoom: false, keyboardPanDelta: 24 }),
       // Leaflet's controls are built with innerHTML, so the page has its own.
       zoomControl: false,
       attributionControl: false,
@@ -67,10 +78,12 @@ class WeatherMap extends HTMLElement {
     const onStatus = (outlinesFailed) => this.#emit("layerstatus", { outlinesFailed });
     const outlines = outlineLayer(L, { theme: () => this.#theme, signal, onStatus });
     this.#layers = { outlines, weather: weatherLayer(L).addTo(this.#map) };
+    if (shape) this.#layers.shape = shapeLayer(L, this.#map, (move) => this.#emit("handlemove", move));
     (tiles ? this.#tileLayer() : outlines).addTo(this.#map);
     this.#map.on({
       moveend: () => this.#reportView(),
-      click: ({ latlng }) => this.#emit("pick", this.#find(latlng)),
+      click: ({ latlng }) =>
+        this.#emit("pick", { ...this.#find(latlng), position: [latlng.lng, latlng.lat] }),
       mousemove: ({ latlng, originalEvent }) => originalEvent.buttons || this.#hover(this.#find(latlng)),
     });
     darkScheme.addEventListener("change", () => this.#changeTheme(), { signal });
@@ -96,9 +109,14 @@ class WeatherMap extends HTMLElement {
   }
 
   #update() {
-    const { scene, areas, view, viewKey } = this.#model;
+    const { scene, areas, shape, viewKey } = this.#model;
     this.#layers.weather.show({ scene, areas, theme: this.#theme });
-    if (viewKey === this.#viewKey) return;
+    if (viewKey !== this.#viewKey) this.#followModel();
+    this.#layers.shape?.show(shape);
+  }
+
+  #followModel() {
+    const { view, viewKey } = this.#model;
     this.#viewKey = viewKey;
     const { latitude, longitude, zoom } = view(this.clientWidth, this.clientHeight);
     this.#isFollowingModel = true;

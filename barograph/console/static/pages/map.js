@@ -1,6 +1,14 @@
 // The map of stations, places and warning areas: `#/map?at=LATITUDE,LONGITUDE,ZOOM&measurement=NAME`.
 
 import { alertsErrorView } from "../components/alerts.js";
+import {
+  layerNotes,
+  mapCredit,
+  mapElement,
+  mapNote,
+  missingFilesView,
+  zoomButtons,
+} from "../components/map-controls.js";
 import { mapLegend } from "../components/map-legend.js";
 import { areaItem, areaList, markerList, markerRow } from "../components/map-lists.js";
 import { boxAround } from "../map/projection.js";
@@ -14,7 +22,7 @@ import { href, route, setParameters } from "../store/route.js";
 import { state } from "../store/state.js";
 import { selectMenu } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
-import { card, columns, command, page } from "../ui/layout.js";
+import { card, columns, page } from "../ui/layout.js";
 import { emptyMessage, errorView, loadingIndicator, whenLoaded } from "../ui/states.js";
 import { DAY, MINUTE } from "../ui/time.js";
 import { currentUnits, formatNumber } from "../ui/units.js";
@@ -39,10 +47,10 @@ export function mapPage() {
     "The weather now at every station, and at the places whose weather this server has.",
     name &&
       name !== measurement.name &&
-      note("The map has no such measurement, so it shows the temperature."),
+      mapNote("The map has no such measurement, so it shows the temperature."),
     at &&
       !parseView(at) &&
-      note(`The address needs a latitude, a longitude and a zoom level from ${MIN_ZOOM} to ${MAX_ZOOM}.`),
+      mapNote(`The address needs a latitude, a longitude and a zoom level from ${MIN_ZOOM} to ${MAX_ZOOM}.`),
     whenLoaded(library, (L) => mapWithLists(L, measurement, data, at)),
   );
 }
@@ -82,9 +90,7 @@ function mapWithLists(L, measurement, data, at) {
     { class: "stack" },
     failed && errorView(failed.error, failed.reload, "Stations and places may be missing or out of date."),
     warnings.error && alertsErrorView(warnings.error),
-    map.tilesFailed &&
-      note("Some of the map's tiles could not be loaded. Outlines are shown in their place."),
-    map.outlinesFailed && note("The outlines of countries could not be loaded."),
+    layerNotes(map),
     h(
       "section",
       { class: "card map-card", "aria-label": "Map" },
@@ -95,7 +101,7 @@ function mapWithLists(L, measurement, data, at) {
         mapCanvas(L, map, data, at),
         zoomButtons(map),
         pickedPanel(map, data),
-        credit(),
+        mapCredit(),
       ),
       mapLegend(measurement, scene),
     ),
@@ -154,10 +160,6 @@ function mapCanvas(L, map, { scene, areas, warnings, isLoading }, at) {
   );
 }
 
-function mapElement() {
-  return document.querySelector("weather-map");
-}
-
 function show(map, { id }, view) {
   map.set({ picked: [id], viewKey: {} });
   setParameters({ at: formatView(view) });
@@ -178,23 +180,6 @@ function measurementMenu({ name }) {
     selected: name,
     onChange: (measurement) => setParameters({ measurement }),
   });
-}
-
-function zoomButtons({ zoom }) {
-  const button = (label, text, levels, limit) => {
-    const onclick = () => mapElement().zoomBy(levels);
-    return h(
-      "button",
-      { type: "button", "aria-label": label, "aria-disabled": zoom === limit && "true", onclick },
-      text,
-    );
-  };
-  return h(
-    "div",
-    { class: "map-zoom" },
-    button("Zoom in", "+", 1, MAX_ZOOM),
-    button("Zoom out", "−", -1, MIN_ZOOM),
-  );
 }
 
 function pickedPanel(map, { scene, areas }) {
@@ -219,44 +204,9 @@ function pickedPanel(map, { scene, areas }) {
   );
 }
 
-/** A tile provider's credit is plain text. If it ends with a URL in brackets, it links to that. */
-function credit() {
-  const { tiles, attribution } = state.setup.map;
-  const [, text, url] = attribution?.match(/^(.+?)\s*\((https?:\/\/[^\s)]+)\)$/) ?? [];
-  const provider = url ? h("a", { href: url, rel: "noreferrer" }, text) : attribution;
-  return h(
-    "small",
-    { class: "map-credit" },
-    tiles && provider && [provider, " · "],
-    "Natural Earth · GeoNames · Leaflet",
-  );
-}
-
 function nothingToShow() {
   return emptyMessage(
     "This server has no stations, and no weather for any place yet. ",
     h("a", { href: href("start") }, "Get started"),
   );
-}
-
-function missingFilesView(packages) {
-  return card(
-    "The map is not installed",
-    h(
-      "div",
-      { class: "help" },
-      h(
-        "p",
-        {},
-        `These npm packages could not be downloaded when Barograph was installed: ${packages.join(", ")}. `,
-        "Everything else works without them.",
-      ),
-      h("p", {}, "Install Barograph again where the npm registry can be reached. In a checkout, run:"),
-      command("python3", "scripts/npm_packages.py"),
-    ),
-  );
-}
-
-function note(text) {
-  return h("p", { class: "notice moderate", role: "status" }, text);
 }

@@ -2,11 +2,13 @@
 
 import { LOCATION_FIELDS } from "../api/locations.js";
 import { historyCard } from "../components/history.js";
+import { alertMeLink } from "../components/location-actions.js";
 import { stationSensorsCard } from "../components/sensors.js";
 import { liveSensors, stationSubject } from "../store/history.js";
 import { query } from "../store/queries.js";
+import { route } from "../store/route.js";
 import { h } from "../ui/dom.js";
-import { badge, locationLink, page } from "../ui/layout.js";
+import { badge, locationLink, pageWithActions } from "../ui/layout.js";
 import { whenLoaded } from "../ui/states.js";
 import { timeAgo } from "../ui/time.js";
 import { notFoundPage } from "./not-found.js";
@@ -34,5 +36,12 @@ function content(station) {
     h("span", {}, " · ", lastSeenAt ? `Last reported ${timeAgo(lastSeenAt)} ` : "No live reading yet "),
     revoked && badge("Revoked", "severe"),
   ];
-  return page(name ?? code, subtitle, stationSensorsCard(subject), historyCard(subject, { height: 220 }));
+  const action = !revoked && alertMeLink({ station: code, sensor: route().parameters.get("sensor") });
+  return pageWithActions(
+    name ?? code,
+    subtitle,
+    action,
+    stationSensorsCard(subject),
+    historyCard(subject, { height: 220 }),
+  );
 }

@@ -9,7 +9,10 @@ const MAX_WAITING = 50;
 
 let ownerId = me()?.id;
 
-/** Shows a toast, in place of any with the same `key`. `tone` is a CSS class that colours it. */
+/**
+ * Shows a toast, in place of any with the same `key`. `tone` is a CSS class that colours it. If `content` is a
+ * function, it is called for each render.
+ */
 export function toast(content, { key = Math.random(), tone = "" } = {}) {
   const others = state.toasts.filter((other) => other.key !== key).slice(-MAX_WAITING);
   const added = { content, key, tone };

@@ -28,6 +28,14 @@ export function asyncButton(label, action, attributes = {}) {
   return h("button", { type: "button", onclick: asyncHandler(action), ...attributes }, label);
 }
 
+/** A button that asks a `question` before it runs `action`. `name` says what it acts on, for screen readers. */
+export function confirmButton({ label, name, question, className = "plain" }, action) {
+  return asyncButton(label, () => confirm(question) && action(), {
+    class: className,
+    "aria-label": `${label} ${name}`,
+  });
+}
+
 /** A button that shows `isOn`. Pressing it calls `onToggle` with the other state. */
 export function toggleButton(label, { isOn, onToggle, ...attributes }) {
   return asyncButton(label, () => onToggle(!isOn), { "aria-pressed": String(Boolean(isOn)), ...attributes });
@@ -83,6 +91,22 @@ export function segmentedControl({ name, label, options, selected, onChange }) {
     return h("label", {}, radio, h("span", {}, text));
   });
   return h("div", { class: "segmented-control", role: "radiogroup", "aria-label": label }, radios);
+}
+
+/** As `segmentedControl`, for values that may need several lines. `options` is a list of `[value, label]`. */
+export function chipChoice({ name, label, options, selected, onChange, ...attributes }) {
+  const chip = ([value, text]) =>
+    h(
+      "label",
+      { key: value },
+      h("input", { type: "radio", name, checked: value === selected, onchange: () => onChange(value) }),
+      text,
+    );
+  return h(
+    "div",
+    { class: "chips", role: "radiogroup", "aria-label": label, ...attributes },
+    options.map(chip),
+  );
 }
 
 /** A drop-down menu. `options` is a list of `[value, label]`. */

@@ -2,7 +2,7 @@
 
 const COUNTRY_NAMES = new Intl.DisplayNames("en", { type: "region" });
 const COMPASS_POINTS = ["N", "NE", "E", "SE", "S", "SW", "W", "NW"];
-const EARTH_RADIUS_KM = 6371;
+export const EARTH_RADIUS_KM = 6371;
 
 /** Turns PARTLY_CLOUDY into "Partly cloudy". It uses no lookup table, so new enum values work too. */
 export function formatEnum(code) {

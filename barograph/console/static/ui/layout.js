@@ -14,6 +14,19 @@ export function page(title, subtitle, ...content) {
   return stack(heading, content);
 }
 
+/** As `page`, with buttons beside the heading. */
+export function pageWithActions(title, subtitle, actions, ...content) {
+  return stack(
+    h(
+      "div",
+      { class: "space-between wrap" },
+      page(title, subtitle),
+      h("div", { class: "row wrap" }, actions),
+    ),
+    content,
+  );
+}
+
 export function card(title, content, headerExtra) {
   const head = h("div", { class: "card-head" }, h("h2", {}, title), headerExtra);
   return h("section", { key: title, class: "card", "aria-label": title }, head, content);
@@ -44,6 +57,12 @@ export function table(headings, rows) {
   return h("table", {}, h("thead", {}, head), h("tbody", {}, rows.map(row)));
 }
 
+/** A row for a list of class `items`. On a phone, its `actions` may move below the text. */
+export function itemRow(key, title, details, ...actions) {
+  const text = h("div", {}, h("h3", {}, title), h("div", { class: "muted" }, details));
+  return h("li", { key }, text, h("div", { class: "row" }, actions));
+}
+
 /** `tone` is the CSS class that colours the badge. */
 export function badge(text, tone = "") {
   return h("span", { class: `badge ${tone}` }, text);
@@ -69,6 +88,14 @@ export function locationHref({ id }) {
 
 export function stationHref({ code }) {
   return href("station", code);
+}
+
+export function areaHref({ id }) {
+  return href("area", id.replace(/^area:/, ""));
+}
+
+export function ruleHref({ id }) {
+  return href("rule", id.replace(/^rule:/, ""));
 }
 
 export function locationLink(location) {

@@ -19,10 +19,10 @@ export const METRIC = {
   distance: { symbol: "km", format: formatLength },
 };
 // The API rounds a converted value to three decimals. Doing the same gives the same figures.
-const scaled =
-  (scale, zero = 0) =>
-  (value) =>
-    Math.round((value / scale + zero) * 1000) / 1000;
+const scaled = (scale, zero = 0) =>
+  Object.assign((value) => Math.round((value / scale + zero) * 1000) / 1000, {
+    inverse: (value) => (value - zero) * scale,
+  });
 const MILES_PER_HOUR = { symbol: "mph", digits: 0, minRange: 20, convert: scaled(0.44704) };
 
 /** Each system's `name` is a value of the API's `Units` enum. */
@@ -55,11 +55,28 @@ const numberFormats = [];
 
 /** Returns the unit system that the user has chosen. */
 export function currentUnits() {
-  return UNIT_SYSTEMS.find(({ name }) => name === state.units) ?? UNIT_SYSTEMS[0];
+  return unitSystem(state.units);
+}
+
+export function unitSystem(name) {
+  return UNIT_SYSTEMS.find((system) => system.name === name) ?? UNIT_SYSTEMS[0];
 }
 
 export function inUnit(metricValue, { convert }) {
   return convert ? convert(metricValue) : metricValue;
+}
+
+export function toMetric(value, { convert }) {
+  return convert ? convert.inverse(value) : value;
+}
+
+/** Reads a typed number, which may have a decimal comma or a typographic minus. Returns null for other text. */
+export function parseNumber(text) {
+  const plain = text.trim().replace("−", "-");
+  // In "1,000", the comma may as well separate the thousands.
+  const isNumber =
+    /^[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?$/.test(plain) && !/^\D?[1-9]\d{0,2},\d{3}$/.test(plain);
+  return isNumber ? Number(plain.replace(",", ".")) : null;
 }
 
 export function formatNumber(value, digits = 0) {
