@@ -59,7 +59,7 @@ class Review:
         if rule.selects_source:
             rules.put_cell(self._connection, rule, geometry.cell(*self._locations[rule.location].point))
         elif rule.station and not rule.criterion.forecast_hours:
-            self._follow(rule, Candidate((rule.location, rule.station), 0), self._now)
+            self._follow(rule, Candidate((rule.location, rule.station), 0))
         self.review(rule, may_lose_source=False)
 
     def stop(self, rule: Rule) -> None:
@@ -143,8 +143,7 @@ class Review:
             and not is_among_nearest
             and (is_lost or not followed or nearest[0].distance_km < state.distance_km)
         ):
-            # What a source measured while another one was shown is not raised afterwards.
-            self._follow(rule, nearest[0], now if is_lost else state.selected_at, is_lost=is_lost)
+            self._follow(rule, nearest[0], is_lost=is_lost)
         elif is_lost or not followed:
             self._estimate(rule, is_lost=is_lost)
         state.selected_at = now
@@ -160,16 +159,20 @@ class Review:
         # After Barograph was down, the source gets time to report before its alert is given up.
         return max(stale_at, uptime.up_since(self._connection, self._now) + MIN_SILENCE)
 
-    def _follow(self, rule: Rule, candidate: Candidate, live_since: Millis, *, is_lost: bool = False) -> None:
+    def _follow(self, rule: Rule, candidate: Candidate, *, is_lost: bool = False) -> None:
         """Moves the rule to a source, and evaluates that source's stored readings."""
         state, criterion, now, key = rule.state, rule.criterion, self._now, candidate.key
+        # What this source measured while the location showed something else is not raised afterwards.
+        evaluated_until = state.selected_at if state.has_model_data else 0
+        if (previous := self.series_of(rule)) and previous.newest:
+            evaluated_until = now if is_lost else previous.newest.time
         rules.release_series(self._sources, rule)
         (state.source_location, state.source), state.distance_km = key, candidate.distance_km
         if key not in self._sources:
             self._sources[key] = self._new_source(key)
         followed, replayed = self._sources[key], Series(criterion.measurement, criterion.sum_minutes)
         source = rule_inputs.source(self._connection, key, followed)
-        since = max(live_since - MAX_READING_AGE, now - MAX_CATCH_UP)
+        since = max(state.selected_at - MAX_READING_AGE, now - MAX_CATCH_UP)
         stored_points = readings.replay_for([rule], replayed, source, since, now + HOUR)
         # A series that exists stays where the consumer is, because its other rules have not seen the rest.
         if (series := followed.series_of(rule)) is None:
@@ -177,9 +180,13 @@ class Review:
         series.rule_count += 1
         if is_lost and (not stored_points or criterion.levels.is_calm(stored_points[-1].sample.value)):
             self._changes += rule.end_episode(now, EndReason.SOURCE_LOST)
-        is_silent = AlertKind.STATION_SILENT in detector_state.get(self._connection, [key])[key].episodes
-        fresh_since = now if rule.station and is_silent else now - MAX_READING_AGE
-        self._changes += readings.catch_up(rule, stored_points, live_since, fresh_since)
+        fresh_since = now - MAX_READING_AGE
+        # The last value of a silent station would raise an alert that ends at once.
+        detector = detector_state.get(self._connection, [key])[key]
+        if rule.station and (silence := detector.episodes.get(AlertKind.STATION_SILENT)):
+            fresh_since = max(fresh_since, silence.alert.starts_at - MIN_SILENCE + 1)
+        limits = readings.CatchUp(state.selected_at, evaluated_until, fresh_since)
+        self._changes += readings.catch_up(rule, stored_points, limits)
 
     def _new_source(self, key: SourceKey) -> SourceSeries:
         location, name = key

@@ -57,7 +57,7 @@ def tasks(connections: Connections) -> list[WorkerTask]:
             NAME, WEATHER_BACKFILL, partial(new_state, backfill=True), checkpoint_seconds=0
         ),
         SqlConsumer(
-            reviews.NAME,
+            NAME,
             CHANGES,
             partial(reviews.on_changes, connections.settings),
             reviews.BATCH_INTERVAL_SECONDS,

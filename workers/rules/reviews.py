@@ -22,7 +22,6 @@ from workers import pipeline
 from workers.alerts import statuses
 from workers.runtime.catch_up import wait_until_caught_up
 
-NAME = "rules"
 JOB_NAME = "rules-clock"
 CHECK_INTERVAL = 30 * SECOND
 # Under load, nearly all changes are readings that no rule is waiting for.

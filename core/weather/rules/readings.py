@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from math import inf, nextafter
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -134,19 +135,25 @@ def replay_for(
     return series.replay(stored.take(stored.received_at <= until), start, source, levels)
 
 
-def catch_up(rule: Rule, points: Sequence[Point], live_since: Millis, fresh_since: Millis) -> list[Change]:
-    """Starts the rule on a source's stored points.
+class CatchUp(NamedTuple):
+    """Says which of a source's stored points may change the alert of a rule that starts to follow it."""
 
-    Points that were received before `live_since` only show how long the condition has held, except that the
-    newest one counts if it is from `fresh_since` or later.
-    """
+    received_since: Millis
+    measured_after: Millis
+    """The rule has been evaluated on other data up to this time."""
+    fresh_since: Millis
+    """The newest point counts in any case, unless it is older than this."""
+
+
+def catch_up(rule: Rule, points: Sequence[Point], limits: CatchUp) -> list[Change]:
+    """Starts the rule on a source's stored points. Those that do not count only show how long a run is."""
     changes = []
     rule.state.since = rule.state.replayed = None
     for point in points:
         sample = point.sample
-        is_current = point is points[-1] and sample.time >= fresh_since
-        is_live = sample.received_at >= live_since and sample.received_at - sample.time <= MAX_READING_AGE
-        if is_current or is_live:
+        is_new = sample.received_at >= limits.received_since and sample.time > limits.measured_after
+        is_current = point is points[-1] and sample.time >= limits.fresh_since
+        if is_current or (is_new and sample.received_at - sample.time <= MAX_READING_AGE):
             changes += observe(rule, point)
         elif not rule.state.episode:
             track_run(rule, point)
