@@ -11,7 +11,9 @@ from tests.docs.sample_weather import met_norway_response
 from tests.support import official_warnings
 from tests.support.asgi_server import serving
 
-ZONE = "<geocode><valueName>NUTS3</valueName><value>FR823</value></geocode>"
+ZONE = (
+    "<areaDesc>Alpes Maritimes</areaDesc><geocode><valueName>NUTS3</valueName><value>FR823</value></geocode>"
+)
 
 
 @strawberry.type
