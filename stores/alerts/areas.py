@@ -270,7 +270,7 @@ def change_zones(connection: Connection, id: str, old: Zones, new: Zones) -> Non
     rows.put_new(connection, area_zones, [(id, *zone) for zone in new - old])
 
 
-def in_zones(connection: Connection, codes: Iterable[str], origins: Collection[Origin] = Origin) -> set[str]:
+def in_zones(connection: Connection, codes: Iterable[str], origins: Collection[Origin]) -> set[str]:
     keys = {(code, origin.value) for code in codes for origin in origins}
     return {row.area for row in rows.get(connection, area_zones, keys, by=("code", "origin"))}
 
@@ -296,12 +296,9 @@ def queued(connection: Connection, limit: int) -> list[Queued]:
     return [Queued(id, bool(new), token) for id, new, token in connection.execute(_QUEUED, {"limit": limit})]
 
 
-def dequeue(connection: Connection, entries: Collection[Queued]) -> set[str]:
-    """Removes the entries that have not changed since they were read, and returns their areas."""
-    tokens = {row.area: row.token for row in rows.get(connection, queue, [(e.area,) for e in entries])}
-    unchanged = {entry.area for entry in entries if tokens.get(entry.area) == entry.token}
-    rows.remove(connection, queue, [(id,) for id in unchanged])
-    return unchanged
+def dequeue(connection: Connection, entries: Collection[Queued]) -> None:
+    """Removes the entries, except those that were queued again since they were read."""
+    rows.remove(connection, queue, [(entry.area, entry.token) for entry in entries], by=("area", "token"))
 
 
 def is_being_matched(connection: Connection, id: str) -> bool:

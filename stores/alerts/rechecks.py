@@ -2,6 +2,7 @@
 
 A location needs one when its zones change, or when it is a point that has come into use or expired. Matching
 the warning's whole area again for each of them would be slow, and would keep interrupting a large warning.
+A watched area is queued in the same way, with its id in place of a location's.
 """
 
 import secrets
@@ -13,7 +14,7 @@ from sqlalchemy import Connection, bindparam, select
 from core.clock import Millis
 from core.database import rows
 from stores.alerts import warnings
-from stores.alerts.warnings import bounds, episodes, named_zones, rechecks
+from stores.alerts.warnings import Bounds, bounds, episode_alerts, episodes, named_zones, rechecks
 
 
 class Recheck(NamedTuple):
@@ -29,6 +30,12 @@ _READY = (
         > bindparam("now")
     )
     .limit(bindparam("limit"))
+)
+_TOUCHING = select(bounds.c.episode).where(
+    bounds.c.north >= bindparam("south"),
+    bounds.c.east >= bindparam("west"),
+    bounds.c.south <= bindparam("north"),
+    bounds.c.west <= bindparam("east"),
 )
 
 
@@ -56,6 +63,21 @@ def add_by_zones(connection: Connection, location: str, codes: Collection[str]) 
     zone_rows = rows.get(connection, named_zones, {(code,) for code in codes}, by=("code",))
     mentioning = rows.get(connection, episodes, {(row.episode,) for row in zone_rows})
     _add(connection, {(row.id, location) for row in mentioning if not row.has_ended})
+
+
+def add_by_bounds(connection: Connection, area: str, boxes: Collection[Bounds]) -> None:
+    """Queues the area for the episodes that have a shape whose bounding box touches one of these."""
+    warnings.lock(connection)
+    for south, west, north, east in boxes:
+        edges = {"south": south, "west": west, "north": north, "east": east}
+        _add(connection, {(episode, area) for episode in connection.scalars(_TOUCHING, edges)})
+
+
+def add_by_alerts(connection: Connection, area: str, alert_ids: Collection[str]) -> None:
+    """Queues the area for the episodes that these active alerts belong to."""
+    warnings.lock(connection)
+    alert_rows = rows.get(connection, episode_alerts, [(id,) for id in alert_ids])
+    _add(connection, {(row.episode, area) for row in alert_rows})
 
 
 def waiting_locations(connection: Connection, ids: Collection[str]) -> set[str]:

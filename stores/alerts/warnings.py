@@ -103,7 +103,6 @@ rechecks = Table(
 Bounds = tuple[float, float, float, float]
 """A box's south, west, north and east edges, in degrees."""
 
-_ANY_EPISODE = select(episodes.c.id).limit(1)
 _decode = msgspec.json.Decoder(Bulletin).decode
 
 
@@ -152,10 +151,6 @@ def ids_in_feed(connection: Connection, feed: str) -> set[str]:
     return set(
         connection.scalars(select(bulletins.c.id).where(bulletins.c.feed == feed, ~bulletins.c.withdrawn))
     )
-
-
-def any_stored(connection: Connection) -> bool:
-    return connection.scalar(_ANY_EPISODE) is not None
 
 
 def any_names_zones(connection: Connection) -> bool:

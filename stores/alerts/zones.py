@@ -104,6 +104,13 @@ def locations_in(connection: Connection, codes: Collection[str]) -> set[str]:
     return {row.location for row in rows.get(connection, zones, {(code,) for code in codes}, by=("code",))}
 
 
+def locations_by_code(connection: Connection, codes: Collection[str]) -> dict[str, set[str]]:
+    found: dict[str, set[str]] = {}
+    for row in rows.get(connection, zones, {(code,) for code in codes}, by=("code",)):
+        found.setdefault(row.code, set()).add(row.location)
+    return found
+
+
 def any_location_in(connection: Connection, codes: Collection[str]) -> str | None:
     found: str | None = connection.scalar(select(zones.c.location).where(zones.c.code.in_(codes)).limit(1))
     return found

@@ -1,6 +1,8 @@
 """The GraphQL types and fields for watched areas, and the search for warning zones by name."""
 
 import asyncio
+from collections.abc import Sequence
+from functools import partial
 from typing import Self
 
 import strawberry
@@ -10,9 +12,10 @@ from core import clock, work
 from core.clock import SECOND
 from core.rates.rate import Rate
 from core.security.identity import Identity
+from core.weather.alerts import Alert as StoredAlert
 from core.weather.areas import records
 from stores import demand
-from stores.alerts import area_samples, areas, zone_names, zones
+from stores.alerts import active_of_user, area_samples, areas, zone_names, zones
 from stores.alerts.areas import MAX_AREAS
 from stores.alerts.zone_names import ZoneName
 from stores.users import profiles
@@ -23,12 +26,13 @@ from subgraphs.shared.access import require_self, require_user, signed_in
 from subgraphs.shared.alerts import Severity
 from subgraphs.shared.arguments import checked_range, checked_text
 from subgraphs.shared.errors import limit_exceeded, not_found
+from subgraphs.shared.loaders import Loader
 from subgraphs.shared.nodes import node_id, node_key
 from subgraphs.shared.schema import assumed_size, sliced_by
 
 MAX_SEARCH_LENGTH = 100
 MAX_SEARCH_RESULTS = 100
-# Each new area may cost dozens of requests to the US National Weather Service.
+# Each new area may cost two seconds of CPU time, and dozens of requests to the US National Weather Service.
 NEW_AREAS = Rate(100, 3600)
 # For this long after an area is created, a query for its alerts waits until the worker has matched it.
 MAX_MATCHING_WAIT = 2 * SECOND
@@ -63,13 +67,23 @@ class Area:
     min_severity: Severity
     near: AreaCircle | None = strawberry.field(description="Null unless the area is a circle.")
     record: strawberry.Private[records.Area]
+    active_alerts: strawberry.Private[Loader[str, list[StoredAlert]]]
 
     @classmethod
-    def from_record(cls, area: records.Area) -> Self:
-        near = AreaCircle(**area.circle._asdict()) if area.circle else None
-        return cls(
-            id=strawberry.ID(area.id), name=area.name, min_severity=area.min_severity, near=near, record=area
-        )
+    def from_records(cls, info: Info, user: str, found: Sequence[records.Area]) -> list[Self]:
+        """The user's areas share one read of their alerts."""
+        active_alerts = Loader(partial(_load_alerts, info, user))
+        return [
+            cls(
+                id=strawberry.ID(area.id),
+                name=area.name,
+                min_severity=area.min_severity,
+                near=AreaCircle(**area.circle._asdict()) if area.circle else None,
+                record=area,
+                active_alerts=active_alerts,
+            )
+            for area in found
+        ]
 
     @strawberry.field(
         description="The text of a GeoJSON Polygon or MultiPolygon. It is null for a circle or zones. "
@@ -94,12 +108,11 @@ class Area:
         directives=[assumed_size(10)],
     )
     async def alerts(self, info: Info) -> list[Alert] | None:
-        area, read = self.record, info.context.database.read
-        deadline = area.created_at + MAX_MATCHING_WAIT
-        while clock.now() < deadline and await read(areas.is_being_matched, area.id):  # noqa: ASYNC110
+        deadline, read = self.record.created_at + MAX_MATCHING_WAIT, info.context.database.read
+        while clock.now() < deadline and await read(areas.is_being_matched, self.id):  # noqa: ASYNC110
             await asyncio.sleep(MATCHING_POLL_SECONDS)
-        active = await read(areas.active_alerts, area.user, [area.id])
-        work.spend(sum(map(alert_work, active)))
+        active = await self.active_alerts.load(self.id) or ()
+        work.spend(len(active))
         # End times are checked here too, because the worker that ends alerts may be late or down.
         now = info.context.now
         return [Alert.from_record(alert) for alert in active if alert.ends_at is None or alert.ends_at > now]
@@ -115,7 +128,7 @@ class UserAreas:
     )
     async def areas(self, info: Info) -> list[Area] | None:
         user = require_self(info, self.id).key
-        return [Area.from_record(area) for area in await info.context.database.read(areas.of_user, user)]
+        return Area.from_records(info, user, await info.context.database.read(areas.of_user, user))
 
 
 @strawberry.type
@@ -141,16 +154,19 @@ class AreaMutations:
     )
     async def watch_area(self, info: Info, input: AreaInput) -> Area:
         identity, connections = require_user(info), info.context.connections
-        new = await locate(info.context.database, checked_area(input, identity.key), input.geo_json or None)
+        area = checked_area(input, identity.key)
+        # The attempt is counted before its polygons are read, because refusing them can be expensive too.
+        await connections.database.write(_count_attempt, identity)
+        new = await locate(info.context.database, area, input.geo_json or None)
 
         def write(connection: Connection) -> None:
             if profiles.ensure(connection, identity, clock.now()):
                 profiles.stage_invalidation(connection, connections.log, identity.key)
-            _enforce_limits(connection, identity)
-            store_area(connection, new)
+            _require_room(connection, identity)
+            _store(connection, new)
 
         await connections.database.write(write)
-        return Area.from_record(new.area)
+        return Area.from_records(info, identity.key, [new.area])[0]
 
     @strawberry.field(
         description="Deletes an area. Its alerts end without an event, since the danger has not passed.",
@@ -163,7 +179,16 @@ class AreaMutations:
         return area_id
 
 
-def store_area(connection: Connection, new: NewArea) -> None:
+async def _load_alerts(info: Info, user: str, _: list[str]) -> dict[str, list[StoredAlert]]:
+    by_origin: dict[str, list[StoredAlert]] = {}
+    for alert in await info.context.database.read(active_of_user, user):
+        work.spend(alert_work(alert))
+        assert alert.owner
+        by_origin.setdefault(alert.owner.origin_id, []).append(alert)
+    return by_origin
+
+
+def _store(connection: Connection, new: NewArea) -> None:
     area = new.area
     areas.add(connection, area, new.bounds, zones.spellings(area.zones))
     if new.polygons:
@@ -172,9 +197,13 @@ def store_area(connection: Connection, new: NewArea) -> None:
     area_samples.add(connection, area.id, new.samples, known, area.created_at)
 
 
-def _enforce_limits(connection: Connection, identity: Identity) -> None:
+def _require_room(connection: Connection, identity: Identity) -> None:
     if len(areas.of_user(connection, identity.key)) >= MAX_AREAS:
         raise limit_exceeded(f"You can watch at most {MAX_AREAS} areas; unwatch one first.")
+
+
+def _count_attempt(connection: Connection, identity: Identity) -> None:
+    _require_room(connection, identity)
     demand.lock(connection, ())
     if not demand.take_from_limit(connection, f"areas {identity.id}", 1, NEW_AREAS, clock.now()):
         raise limit_exceeded(f"You can add at most {NEW_AREAS.requests} areas in an hour; try again later.")

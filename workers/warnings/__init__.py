@@ -1,7 +1,8 @@
 """The `warnings` worker: raises alerts at the locations that official weather warnings cover, and ends them.
 
 Its consumer stores the warnings' events. The scheduler then updates the alerts of each warning that has
-changed or expired, and `rechecks` matches new points against the active warnings.
+changed or expired, and `rechecks` matches new points against the active warnings. The `area_` modules do the
+same for users' watched areas, and also give them alerts for storms.
 """
 
 from functools import partial

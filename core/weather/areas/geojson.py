@@ -16,15 +16,17 @@ import shapely  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
 from core.errors import BadInputError
-from core.weather.areas.geometry import align_hole, shrunk
+from core.weather.areas.geometry import BORDER_WIDTH, align_hole, shrunk
 
 MAX_CHARACTERS = 1_000_000
 MAX_VERTICES = 25_000
 MAX_RINGS = 1000
 MAX_COLLECTION_DEPTH = 4
-# Checking a polygon takes time for each pair of edges whose bounding boxes overlap. A real border has about
-# one such pair for each edge, but a star of long spikes has thousands.
-MAX_CLOSE_EDGE_PAIRS = 250_000
+# Checking and shrinking a polygon take time for each pair of edges whose bounding boxes are within 4 metres.
+# A real border has a few such pairs for each edge, but a star of spikes or a fine zigzag has thousands.
+MAX_CLOSE_EDGE_PAIRS = 125_000
+# A polygon that crosses itself is repaired if that changes its area by no more than this fraction.
+MAX_REPAIRED_SHARE = 0.0001
 # About 10 cm.
 DECIMALS = 6
 
@@ -119,10 +121,10 @@ def _raw_polygons(node: object, depth: int) -> Iterator[list[list[list[float]]]]
 
 
 def _ring(positions: list[list[float]]) -> Ring:
-    """Returns the ring closed, without altitudes, and without a jump in longitude at the antimeridian."""
+    """Returns the ring closed, without altitudes, repeated vertices or a jump at the antimeridian."""
     if any(len(position) < 2 for position in positions):
         _refuse("has a position without both a longitude and a latitude")
-    ring = np.array([position[:2] for position in (*positions, *positions[:1])]).reshape(-1, 2)
+    ring: Ring = np.array([position[:2] for position in (*positions, *positions[:1])]).reshape(-1, 2)
     if not np.isfinite(ring).all():
         _refuse("has a coordinate that is NaN or infinite")
     if (is_outside := (abs(ring) > [360, 90]).any(axis=1)).any():
@@ -130,6 +132,7 @@ def _ring(positions: list[list[float]]) -> Ring:
     ring = ring.round(DECIMALS)
     if len(np.unique(ring, axis=0)) < 3:
         _refuse("has a ring with fewer than three corners")
+    ring = ring[np.append(True, np.diff(ring, axis=0).any(axis=1))]
     x = ring[:, 0]
     # Each edge takes the shorter way around the Earth, except one that runs from -180 to 180.
     steps = np.diff(x)
@@ -158,13 +161,13 @@ def _aligned(outline: Ring, *holes: Ring) -> list[Ring]:
 
 def _check_complexity(polygons: list[list[Ring]]) -> None:
     ends = np.concatenate([np.stack([ring[:-1], ring[1:]], axis=1) for rings in polygons for ring in rings])
-    edges = shapely.linestrings(ends)
+    edges = shapely.box(*(ends.min(axis=1) - BORDER_WIDTH).T, *(ends.max(axis=1) + BORDER_WIDTH).T)
     tree, pairs = shapely.STRtree(edges), 0
     for start in range(0, len(edges), _EDGES_PER_QUERY):
         pairs += tree.query(edges[start : start + _EDGES_PER_QUERY]).shape[1]
         # Each pair is found from both of its edges.
         if pairs > 2 * MAX_CLOSE_EDGE_PAIRS:
-            _refuse("has too many long edges that cross or run close together; simplify it")
+            _refuse("has too many edges that cross or run close together; simplify it")
 
 
 def _valid(rings: list[Ring]) -> Any:
@@ -174,10 +177,10 @@ def _valid(rings: list[Ring]) -> Any:
     problem, x, y = found.groups()
     if polygon.convex_hull.area == 0:
         _refuse("has a polygon whose corners all lie on one line")
-    # Outlines from shapefiles often have a ring that touches itself at a vertex, without crossing.
-    if problem in ("Ring Self-intersection", "Interior is disconnected"):
+    # Real outlines often touch themselves at a vertex, or have a tiny loop where they were rounded.
+    if problem in ("Self-intersection", "Ring Self-intersection", "Interior is disconnected"):
         repaired = shapely.make_valid(polygon, method="structure", keep_collapsed=False)
-        if isclose(repaired.area, polygon.area):
+        if isclose(repaired.area, polygon.area, rel_tol=MAX_REPAIRED_SHARE):
             return repaired
     words = _PROBLEMS.get(problem, f"is invalid ({problem.lower()})")
     _refuse(f"has a polygon that {words} near longitude {float(x):.5f}, latitude {float(y):.5f}")

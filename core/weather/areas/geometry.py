@@ -131,7 +131,8 @@ def shrunk(polygons: Iterable[Any]) -> bytes | None:
 def align_hole(hole: NDArray[np.float64], outline: NDArray[np.float64]) -> NDArray[np.float64]:
     """Moves a hole by whole turns to its outline, which may give longitudes past the antimeridian."""
     turns = round(((outline[:, 0].min() + outline[:, 0].max()) / 2 - hole[0, 0]) / 360)
-    return hole + np.array([360 * turns, 0])
+    aligned: NDArray[np.float64] = hole + np.array([360 * turns, 0])
+    return aligned
 
 
 def _geometry(shape: Shape) -> Any:
