@@ -35,6 +35,8 @@ TOPIC_CREATION_TIMEOUT_SECONDS = 10
 # Subgraphs that need a longer timeout, in seconds. Reading five years of hourly history takes seconds, and a
 # timeout would open the circuit breaker for every caller.
 LONGER_SUBGRAPH_TIMEOUTS = {"history": 20}
+# `testChannel` waits up to 10 seconds for the channel's service.
+LONGER_MUTATION_TIMEOUTS = {"alert": 12}
 
 logger = logging.getLogger(__name__)
 
@@ -94,7 +96,12 @@ def _add_gateway(process: Process, connections: Connections, rates: RateLimits) 
         waiting, settings.subgraph_timeout + MAX_FETCH_WAIT / SECOND
     )
     built_in_subgraphs = {
-        name: BuiltInSubgraph(partial(_local_subgraph, connections, name), get_token, timeouts.get(name, 0))
+        name: BuiltInSubgraph(
+            partial(_local_subgraph, connections, name),
+            get_token,
+            timeouts.get(name, 0),
+            LONGER_MUTATION_TIMEOUTS.get(name, 0),
+        )
         for name in SUBGRAPHS
     }
     supergraph = settings.supergraph or SUPERGRAPH_FILE

@@ -26,6 +26,8 @@ class BuiltInSubgraph(NamedTuple):
     token: Callable[[Identity | None], str]
     min_timeout: float = 0
     """A lower bound on the default timeout, in seconds. A timeout configured for this subgraph ignores it."""
+    min_mutation_timeout: float = 0
+    """A lower bound on a mutation's timeout, for a subgraph whose mutations wait for an outside service."""
 
 
 class SubgraphRegistry:
@@ -75,19 +77,34 @@ class SubgraphRegistry:
             settings, built_in = self._settings, self._built_in.get(name)
             default_timeout = max(settings.subgraph_timeout, built_in.min_timeout if built_in else 0)
             timeout = settings.subgraph_timeouts.get(name, default_timeout)
-            subgraph = self._remote(url, built_in, timeout) if url else self._built_in[name].in_process()
+            mutation_timeout = max(timeout, built_in.min_mutation_timeout if built_in else 0)
+            subgraph = (
+                self._remote(url, built_in, timeout, mutation_timeout)
+                if url
+                else self._built_in[name].in_process()
+            )
             breaker = CircuitBreaker(settings.subgraph_retry_seconds, settings.subgraph_failing_share)
             self._clients[name, url] = ResilientSubgraph(
-                subgraph, timeout, breaker, is_built_in=built_in is not None
+                subgraph,
+                timeout,
+                breaker,
+                is_built_in=built_in is not None,
+                mutation_timeout=mutation_timeout,
             )
         return self._clients[name, url]
 
-    def _remote(self, url: str, built_in: BuiltInSubgraph | None, timeout: float) -> Subgraph:
+    def _remote(
+        self, url: str, built_in: BuiltInSubgraph | None, timeout: float, mutation_timeout: float
+    ) -> Subgraph:
         from gateway.subgraphs.remote import RemoteSubgraph
 
         limit = self._settings.subgraph_max_answer_bytes
         remote = RemoteSubgraph(
-            url, built_in.token if built_in else None, timeout=timeout, max_response_bytes=limit
+            url,
+            built_in.token if built_in else None,
+            timeout=timeout,
+            mutation_timeout=mutation_timeout,
+            max_response_bytes=limit,
         )
         self._closers.append(remote.close)
         return remote

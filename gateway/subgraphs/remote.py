@@ -47,12 +47,14 @@ class RemoteSubgraph:
         token: Callable[[Identity | None], str] | None = None,
         *,
         timeout: float = 10.0,
+        mutation_timeout: float | None = None,
         stream_idle_timeout: float = 4 * HEARTBEAT_SECONDS,
         max_response_bytes: int = 32 * 1024 * 1024,
     ) -> None:
         self._url = url
         self._token = token
         self._timeout = timeout
+        self._mutation_timeout = mutation_timeout or timeout
         self._http = HttpClient(url, max_response_bytes)
         self._stream_timeout = aiohttp.ClientTimeout(total=None, sock_read=stream_idle_timeout)
         self._max_response_bytes = max_response_bytes
@@ -60,7 +62,7 @@ class RemoteSubgraph:
 
     async def fetch(self, query: str, variables: Json, caller: Caller, *, mutation: bool) -> Json:
         try:
-            async with asyncio.timeout(self._timeout):
+            async with asyncio.timeout(self._mutation_timeout if mutation else self._timeout):
                 http_response = await self._http.post(
                     self._headers(caller, _ACCEPT_RESPONSE), _request_body(query, variables)
                 )

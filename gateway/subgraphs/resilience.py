@@ -28,10 +28,17 @@ class ResilientSubgraph:
     """
 
     def __init__(
-        self, subgraph: Subgraph, timeout: float, breaker: CircuitBreaker, *, is_built_in: bool = False
+        self,
+        subgraph: Subgraph,
+        timeout: float,
+        breaker: CircuitBreaker,
+        *,
+        is_built_in: bool = False,
+        mutation_timeout: float | None = None,
     ) -> None:
         self._subgraph = subgraph
         self._timeout = timeout
+        self._mutation_timeout = mutation_timeout or timeout
         self._breaker = breaker
         self._is_built_in = is_built_in
         self._failed_callers: set[str] = set()
@@ -44,16 +51,17 @@ class ResilientSubgraph:
             raise SubgraphUnavailableError("its circuit breaker is open")
         # The request's CPU budget, if there is one. Its `caller` is the id of whoever sent the request.
         budget = work.current()
+        timeout = self._mutation_timeout if mutation else self._timeout
         try:
             async with asyncio.timeout(None) as deadline:
-                timer = asyncio.get_running_loop().call_later(self._timeout, self._expire, deadline, budget)
+                timer = asyncio.get_running_loop().call_later(timeout, self._expire, deadline, budget)
                 try:
                     response = await self._fetch_with_retry(query, variables, caller, mutation)
                 finally:
                     timer.cancel()
         except TimeoutError:
             self._record_failure(budget.caller if budget else "")
-            raise SubgraphUnavailableError(f"it did not respond within {self._timeout:g} s") from None
+            raise SubgraphUnavailableError(f"it did not respond within {timeout:g} s") from None
         except SubgraphUnavailableError:
             self._record_failure(budget.caller if budget else "")
             raise

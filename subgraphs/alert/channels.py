@@ -19,7 +19,6 @@ from core.clock import DAY, HOUR, MINUTE, SECOND, Millis
 from core.errors import BadInputError
 from core.security.destinations import parse_networks, validate_url
 from core.settings import Settings
-from core.settings.providers import MAX_FETCH_WAIT
 from stores.alerts import events
 from stores.deliveries import channels, endpoints, queue, quotas
 from stores.deliveries.channels import DirectMessage, Purpose
@@ -151,7 +150,7 @@ class ChannelMutations:
 
         before, position = await connections.database.write(send)
         # Several tests in one request share the deadline, because it counts from the request's start.
-        deadline = info.context.now + _test_wait(connections.settings)
+        deadline = info.context.now + MAX_TEST_WAIT
         while clock.now() < deadline:
             await asyncio.sleep(TEST_POLL_SECONDS)
             if (result := await connections.database.read(_test_result, before, position)) is not None:
@@ -230,12 +229,6 @@ def _lock_channel(connection: Connection, user: str, id: str) -> Endpoint:
         if endpoint.id == key and endpoint.kind == EndpointKind.CHANNEL:
             return endpoint
     raise not_found("There is no channel with this id; `me { channels { id } }` lists yours.")
-
-
-def _test_wait(settings: Settings) -> Millis:
-    """Returns how long `testChannel` can wait. It must answer before the gateway stops waiting for it."""
-    default = settings.subgraph_timeout + (MAX_FETCH_WAIT / SECOND if settings.live else 0)
-    return min(round(0.75 * settings.subgraph_timeouts.get("alert", default) * SECOND), MAX_TEST_WAIT)
 
 
 def _test_result(connection: Connection, before: Endpoint, position: int) -> bool | None:
