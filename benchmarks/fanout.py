@@ -78,17 +78,19 @@ def memory_mb(pid, field):
 
 async def send_readings(client, code, key, delays):
     """Sends readings in turn, and appends the milliseconds until each is acknowledged and visible."""
-    async with client.subscription(CONDITIONS, id=code) as next_event:
-        await next_event()
-        while True:
-            pressure, began = 1000 + len(delays) % 100 / 100, time.perf_counter()
-            if (await client.report(key, {"pressure": pressure})).status != 202:
-                raise SystemExit("A reading was not accepted.")
-            acknowledged = time.perf_counter()
-            while (await next_event())["conditions"]["pressure"] != pressure:
-                pass
-            delays.append((1000 * (acknowledged - began), 1000 * (time.perf_counter() - began)))
-            await asyncio.sleep(READING_INTERVAL_SECONDS)
+    # The client ends any request that lasts a minute, so each subscription serves only a few readings.
+    while True:
+        async with client.subscription(CONDITIONS, id=code) as next_event:
+            await next_event()
+            for pressure in (1000 + step / 100 for step in range(50)):
+                began = time.perf_counter()
+                if (await client.report(key, {"pressure": pressure})).status != 202:
+                    raise SystemExit("A reading was not accepted.")
+                acknowledged = time.perf_counter()
+                while (await next_event())["conditions"]["pressure"] != pressure:
+                    pass
+                delays.append((1000 * (acknowledged - began), 1000 * (time.perf_counter() - began)))
+                await asyncio.sleep(READING_INTERVAL_SECONDS)
 
 
 async def run(deployment, keys, count, url, case):

@@ -40,6 +40,10 @@ def _upgrade_alerts() -> None:
 def _upgrade_deliveries() -> None:
     op.add_column("endpoints", sa.Column("channel", sa.Text()))
     op.add_column("endpoints", sa.Column("state", sa.Text(), nullable=False, server_default="ACTIVE"))
+    failing = sa.text("failures > 0")
+    op.create_index(
+        "endpoints_failing", "endpoints", ["due_at"], sqlite_where=failing, postgresql_where=failing
+    )
     op.drop_index("alert_subscriptions_location")
     op.create_index("alert_subscriptions_location_user", "alert_subscriptions", ["location", "user"])
     op.create_table(

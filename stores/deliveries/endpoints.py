@@ -14,16 +14,20 @@ from sqlalchemy import (
     Column,
     ColumnElement,
     Connection,
+    Index,
     Integer,
     LargeBinary,
     Table,
     Text,
     select,
+    text,
 )
 
 from core.clock import Millis
 from core.database import rows
 from core.database.base import Key, metadata
+
+IS_FAILING = text("failures > 0")
 
 endpoints = Table(
     "endpoints",
@@ -42,6 +46,8 @@ endpoints = Table(
     Column("channel", Text),
     Column("state", Text, nullable=False, server_default="ACTIVE"),
     Column("last_error", Text),
+    # Without this, a search for failing endpoints would scan every healthy one that has a message waiting.
+    Index("endpoints_failing", "due_at", sqlite_where=IS_FAILING, postgresql_where=IS_FAILING),
 )
 
 

@@ -186,15 +186,14 @@ def _queue_or_split(connection: Connection, page: Page, now: Millis) -> None:
     )
     of_owners = select(message.user, message.position).where(in_batch, page.includes(message.user))
     wanted = union_all(of_subscribers, of_owners).subquery()
-    entries = select(endpoint.id, wanted.c.position, endpoint.due_at).where(
-        endpoint.user == wanted.c.user,
-        endpoint.state == State.ACTIVE,
-        wanted.c.position > endpoint.since_position,
+    entries = select(endpoint.id, wanted.c.position, endpoint.due_at, endpoint.state).where(
+        endpoint.user == wanted.c.user, wanted.c.position > endpoint.since_position
     )
     if is_postgres(connection):
         # Every transaction locks its endpoints in this order, so that none can deadlock.
         entries = entries.order_by(endpoint.id).with_for_update(of=endpoints)
-    found = connection.execute(entries).all()
+    # Without statistics, Postgres would take a condition on `state` as selective, and scan every endpoint.
+    found = [entry for *entry, state in connection.execute(entries).all() if state == State.ACTIVE]
     rows.put_new(connection, queue.queue, [(id, position) for id, position, _ in found])
     rows.update(connection, endpoints, [(id,) for id, _, due_at in found if due_at is None], "due_at", now)
 

@@ -5,7 +5,7 @@ therefore receives its messages in order, from one worker at a time. A message's
 alert event in their global order.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -20,6 +20,7 @@ from sqlalchemy import (
     bindparam,
     func,
     select,
+    text,
 )
 
 from core.clock import Millis
@@ -27,7 +28,7 @@ from core.database import rows
 from core.database.base import Key, metadata
 from core.weather.alerts import Alert, AlertChange
 from stores.alerts import events
-from stores.deliveries.endpoints import Endpoint, State, endpoints, lock_by_ids, lock_of_users
+from stores.deliveries.endpoints import IS_FAILING, Endpoint, State, endpoints, lock_by_ids, lock_of_users
 from stores.users import profiles
 
 queue = Table(
@@ -53,15 +54,21 @@ messages = Table(
     Column("notice", LargeBinary),
 )
 
-_FAILING_FILTER = (endpoints.c.failures > 0) == bindparam("failing")
-_NEXT_DUE = select(func.min(endpoints.c.due_at)).where(endpoints.c.due_at.is_not(None), _FAILING_FILTER)
-_DUE_ENDPOINTS = (
-    select(endpoints)
-    .where(endpoints.c.due_at <= bindparam("now"), _FAILING_FILTER)
+# For failing endpoints (True) and healthy ones (False). The conditions have no parameter, so that a database
+# can tell that the first fits the index of failing endpoints.
+_WITH_FAILING_STATE = {True: IS_FAILING, False: text("failures = 0")}
+_NEXT_DUE = {
+    failing: select(func.min(endpoints.c.due_at)).where(endpoints.c.due_at.is_not(None), condition)
+    for failing, condition in _WITH_FAILING_STATE.items()
+}
+_DUE_ENDPOINTS = {
+    failing: select(endpoints)
+    .where(endpoints.c.due_at <= bindparam("now"), condition)
     .order_by(endpoints.c.due_at)
     .limit(bindparam("limit"))
     .with_for_update(skip_locked=True)
-)
+    for failing, condition in _WITH_FAILING_STATE.items()
+}
 _OLDEST_POSITIONS = select(
     endpoints.c.id,
     select(func.min(queue.c.position)).where(queue.c.endpoint == endpoints.c.id).scalar_subquery(),
@@ -113,18 +120,13 @@ class Outcome(NamedTuple):
     """True if the sender was too busy to make the attempt, which is no failure of the endpoint."""
 
 
-def add(connection: Connection, entries: Sequence[tuple[Endpoint, int]], now: Millis) -> None:
-    """Queues stored messages, each given by its position. The endpoints must be locked."""
-    rows.put_new(connection, queue, [(endpoint.id, position) for endpoint, position in entries])
-    idle = {endpoint.id: endpoint._replace(due_at=now) for endpoint, _ in entries if endpoint.due_at is None}
-    rows.put(connection, endpoints, idle.values())
-
-
 def add_message(connection: Connection, endpoint: Endpoint, body: bytes, now: Millis) -> int:
     """Queues a message that is not an alert event for a locked endpoint, and returns its position."""
     position = events.reserve_positions(connection, 1)
     rows.put_new(connection, messages, [(position, endpoint.user, None, None, None, None, body, None)])
-    add(connection, [(endpoint, position)], now)
+    rows.put_new(connection, queue, [(endpoint.id, position)])
+    if endpoint.due_at is None:
+        rows.update(connection, endpoints, [(endpoint.id,)], "due_at", now)
     return position
 
 
@@ -154,7 +156,7 @@ def next_due(connection: Connection, failing_states: Collection[bool]) -> Millis
 
     `failing_states` selects the endpoints to consider: failing ones (True), healthy ones (False), or both.
     """
-    times = (connection.scalar(_NEXT_DUE, {"failing": failing}) for failing in failing_states)
+    times = (connection.scalar(_NEXT_DUE[failing]) for failing in failing_states)
     return min((due for due in times if due is not None), default=None)
 
 
@@ -168,7 +170,7 @@ def claim(
     due = {
         row.id: Endpoint(*row)._replace(holder=holder, due_at=until)
         for failing, limit in capacity.items()
-        for row in connection.execute(_DUE_ENDPOINTS, {"now": now, "failing": failing, "limit": limit})
+        for row in connection.execute(_DUE_ENDPOINTS[failing], {"now": now, "limit": limit})
     }
     rows.put(connection, endpoints, due.values())
     oldest = _oldest_positions(connection, due)
