@@ -4,7 +4,8 @@ FIELDS   One line per GraphQL field: its name, who may use it (a key of ALLOWED)
          `$name` stands for an id that `prepare` has set.
 PARENT_FIELDS
          For each of the subgraph's types, the field through which a query reaches it. That field must
-         return an object, not null.
+         return an object, not null. To reach that field by another way than its own type's, list the
+         fields of that way after it.
 ROUTES   One line per HTTP route: the method, the URL, the expected status for an anonymous caller, the
          owner, another user, a partner and an operator, and an optional JSON body. `$name` works here too.
 prepare  Creates the data that the lines need, and puts its ids in `world.ids`. It runs again after each
@@ -34,6 +35,8 @@ ALLOWED = {
     "users": {"owner", "other", "operator"},
     "owner": {"owner", "operator"},
     "owner-alone": {"owner"},
+    # Other users are told that there is no such thing.
+    "owner-unseen": {"owner"},
     "operator": {"operator"},
 }
 _ERROR_CODES = {"anonymous": "UNAUTHENTICATED", "bare partner": "PERSISTED_QUERY_REQUIRED"}
@@ -45,8 +48,10 @@ class FieldRow(NamedTuple):
     arguments: str = ""
 
     def expected(self):
+        not_found = dict.fromkeys(["other", "operator"], "NOT_FOUND") if self.who == "owner-unseen" else {}
+        codes = _ERROR_CODES | not_found
         return {
-            caller: "allowed" if caller in ALLOWED[self.who] else _ERROR_CODES.get(caller, "FORBIDDEN")
+            caller: "allowed" if caller in ALLOWED[self.who] else codes.get(caller, "FORBIDDEN")
             for caller in CALLERS
         }
 
@@ -89,13 +94,14 @@ def operation_for(row):
     inner = (
         "" if is_leaf_type(get_named_type(API.get_type(type_name).fields[field].type)) else "{ __typename }"
     )
-    path = []
+    path, parents = [], []
     while True:
         type_name, field = row.name.split(".")
         path.insert(0, field)
         inner = f"{{ {field}{f'({row.arguments})' if row.arguments else ''} {inner} }}"
         if type_name in ("Query", "Mutation", "Subscription"):
             break
-        row = _ROWS[_PARENT_FIELDS[type_name]]
+        parent, *parents = parents or _PARENT_FIELDS[type_name].split()
+        row = _ROWS[parent]
     variables = ", ".join(f"{name}: ID!" for name in sorted(set(re.findall(r"\$\w+", inner))))
     return f"{type_name.lower()} {f'({variables})' if variables else ''} {inner}", path

@@ -28,6 +28,9 @@ Query.trendingOperations Query.pushPublicKey Location.posts Device User Post Pos
 AlertEvent AlertEventConnection AlertSubscription Webhook NewWebhook NewStation
 Query.posts Query.postByKey
 StationConnection StationEdge Query.consumerLags ConsumerLag Query.isOperator
+Query.alertHistory AlertConnection AlertRule Area AreaCircle Channel Query.channelServices ChannelService
+Query.alertRuleTemplates AlertRuleTemplate Query.measurementKinds MeasurementKind Query.warningZones
+WarningZone
 """
 # Midnight in Kathmandu is at 18:15.
 START = clock.to_millis(datetime.fromisoformat("2025-06-01T16:07Z"))

@@ -6,6 +6,7 @@ from tests.support.sample_data import ALERT, LOCATION_ID
 
 PARENT_FIELDS = {
     "Alert": "Query.alert",
+    "AlertConnection": "Query.alertHistory",
     "AlertEventConnection": "Query.alertEvents",
     "AlertEvent": "AlertEventConnection.nodes",
     "AlertSubscription": "User.alertSubscriptions",
@@ -17,6 +18,7 @@ PARENT_FIELDS = {
 FIELDS = """
 Query.alert                    anyone  id: $alert
 Query.alertEvents              anyone  locationIds: [$place], after: "0"
+Query.alertHistory             anyone  locationIds: [$place]
 Query.warningAreas             anyone
 Subscription.alerts            anyone  locationIds: [$place], after: "0"
 Mutation.subscribeToAlerts     users   locationId: $place
@@ -29,6 +31,7 @@ Location.alerts                anyone
 Alert.id                       anyone
 Alert.episodeId                anyone
 Alert.location                 anyone
+Alert.origin                   anyone
 Alert.kind                     anyone
 Alert.severity                 anyone
 Alert.headline                 anyone
@@ -41,6 +44,8 @@ Alert.startsAt                 anyone
 Alert.updatedAt                anyone
 Alert.endsAt                   anyone
 Alert.endReason                anyone
+AlertConnection.nodes          anyone
+AlertConnection.pageInfo       anyone
 AlertEvent.cursor              anyone
 AlertEvent.change              anyone
 AlertEvent.alert               anyone
