@@ -14,7 +14,6 @@ from core import clock, work
 from core.runtime.tasks import retry_until_available
 from core.weather.alerts import AlertKind, Severity
 from stores.alerts import cursors, events
-from subgraphs.alert.areas import WarningAreaConnection, read_areas
 from subgraphs.alert.arguments import (
     MAX_PAGE,
     checked_selection,
@@ -28,6 +27,7 @@ from subgraphs.alert.loaders import alert_work
 from subgraphs.alert.notifications import EndpointQueries, NotificationMutations
 from subgraphs.alert.rules import RuleMutations, RuleQueries
 from subgraphs.alert.types import Alert, AlertEvent, AlertEventConnection, Info
+from subgraphs.alert.warning_areas import WarningAreaConnection, read_areas
 from subgraphs.alert.watched_areas import AreaMutations, AreaQueries
 from subgraphs.shared.alerts import WEATHER_KINDS
 from subgraphs.shared.arguments import checked_range
