@@ -8,6 +8,9 @@ NOT_RUN = {
         "scripts/test": "It would run this test again.",
     },
     "docs/guides/getting-started.md": {"uv tool install": "It installs a program outside the test's folder."},
+    "docs/guides/get-a-frost-alert.md": {
+        "NTFY=": "It would send the alert to ntfy.sh. tests/workers/deliveries sends one to a local stand-in."
+    },
     "docs/guides/back-up-and-restore.md": dict.fromkeys(
         ["pg_dump", "pg_restore"], "test_cluster_backup.py runs it on Postgres."
     ),
@@ -48,6 +51,11 @@ EXTRA_COMMANDS = {
     "docs/guides/get-alerts.md": """curl localhost:4001 -d '{"type": "forged"}' -H 'webhook-id: 1' \\
         -H "webhook-timestamp: $(date +%s)" -H 'webhook-signature: v1,AAAA'
     """,
+    # On a busy machine, the alert can take longer than the page waits.
+    "docs/guides/get-a-frost-alert.md": """until curl localhost:4000/graphql \\
+        --json '{"query": "{ alertHistory { nodes { headline } } }"}' \\
+        -H "Authorization: Bearer $TOKEN" | grep Frost; do sleep 0.2; done
+    """,
     # A location's other fields still work after the reader's subgraph has stopped.
     "docs/guides/add-a-subgraph.md": """kill %1; wait %1
         curl localhost:4000/graphql --json '{"query": "{ location(id: 2643743) { name mapUrl } }"}'
@@ -69,6 +77,7 @@ EXPECTED_OUTPUT = {
         "alert.raised PRESSURE_DROP",
         "returned error: 401",
     ],
+    "docs/guides/get-a-frost-alert.md": ['"margin":1.8', "Frost.* 28.4 °F"],
     "docs/guides/give-a-partner-access.md": ["London Heathrow", '"temperature":11.5', r"acme\s+revoked"],
     "docs/guides/check-schema-changes.md": ["breaking: .*Book.isbn", "operation: Shelf", "exit status 1"],
     "docs/guides/add-a-subgraph.md": [
