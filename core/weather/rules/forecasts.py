@@ -114,7 +114,7 @@ def evaluate_forecast(rule: Rule, steps: Sequence[Step], now: Millis) -> list[Ch
     if episode is None:
         if finding is None:
             return []
-        change = rule.begin_episode(finding, now, now)
+        change = rule.begin_episode(finding, now)
         state.since = now
         return [change]
     # `since` is when the alert's own provider last confirmed it. Until that is long ago, another provider

@@ -68,7 +68,7 @@ def evaluate(
     if state.episode:
         return rule.end_episode(sample.time, EndReason.CLEARED) if duration >= settle_time else []
     if may_raise and duration >= rule.criterion.for_minutes * MINUTE:
-        return [rule.begin_episode(finding, sample.time, sample.received_at, sample.version)]
+        return [rule.begin_episode(finding, sample.time)]
     return []
 
 

@@ -66,6 +66,7 @@ class RuleState(msgspec.Struct, array_like=True):
     """
     has_model_data: bool = False
     """Whether the last review found a forecast or an estimate."""
+    episode_count: int = 0
 
 
 class Rule(msgspec.Struct, array_like=True):
@@ -95,9 +96,10 @@ class Rule(msgspec.Struct, array_like=True):
         same_target = (self.location, self.station) == (other.location, other.station)
         return same_target and self.criterion.in_metric() == other.criterion.in_metric()
 
-    def begin_episode(self, finding: Finding, updated_at: Millis, *cause: object) -> Change:
-        """Raises the alert. `cause` identifies the data behind it, so that a replay gives the same id."""
-        id = private_alert_id(self.id, self.revision, finding.source, finding.time, *cause)
+    def begin_episode(self, finding: Finding, updated_at: Millis) -> Change:
+        self.state.episode_count += 1
+        # Nothing in the id depends on when the worker ran, so a replay after a crash gives the same one.
+        id = private_alert_id(self.id, self.revision, self.state.episode_count, finding.time)
         episode = Episode(id, finding.time, updated_at, finding, finding)
         self.state.episode, self.state.since = episode, None
         return Change(AlertChange.RAISED, self.alert(episode))

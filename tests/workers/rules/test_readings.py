@@ -3,6 +3,7 @@
 import pytest
 
 from core.clock import MINUTE
+from core.weather.batches import batched
 from core.weather.events import new_retraction
 from core.weather.topics import WEATHER, WEATHER_BACKFILL
 from stores.alerts import rules
@@ -73,6 +74,22 @@ async def test_a_total_includes_the_rain_before_the_rule_was_created(farm):
     assert farm.last.headline == "Mine: Precipitation at Orchard is 10.2 mm in 1 hour, above 10 mm."
     assert await farm.add_rule("precipitation", above=10, sum_minutes=120) == ["RAISED 60"]
     assert await farm.series("precipitationTotal", [110.2] * 4, first=70, every=10) == ["CLEARED 100"]
+
+
+@embedded_only
+async def test_a_new_rule_is_exact_on_readings_that_are_seconds_apart(farm):
+    # The counter gains 0.1 mm every 100 readings, and dips to zero once. It freezes from reading 1,017 on.
+    readings = [
+        reading(
+            n / 30, precipitationTotal=0 if n == 650 else 50 + n // 100 / 10, temperature=(1016.5 - n) / 100
+        )
+        for n in range(1318)
+    ]
+    await farm.send(*batched(readings))
+    assert await farm.add_rule("precipitation", above=1.3, sum_minutes=60) == []
+    assert await farm.add_rule("precipitation", above=1.29, sum_minutes=60) == ["RAISED 43.9"]
+    assert await farm.add_rule("temperature", below=0, for_minutes=10) == ["RAISED 43.9"]
+    assert await farm.add_rule("temperature", below=-0.01, for_minutes=10) == []
 
 
 @embedded_only
