@@ -166,7 +166,7 @@ def add_polygons(connection: Connection, id: str, shape: bytes, geojson: str) ->
 def remove(connection: Connection, user: str, id: str, now: Millis) -> bool:
     """Deletes the user's area and ends its alerts. Returns False if they have no such area."""
     warnings.lock(connection)
-    if id not in {area.id for area in of_user(connection, user)}:
+    if id not in _ids_of_user(connection, user):
         return False
     # The alerts end without an event, because a notice of their end would be read as an all-clear.
     ended = [
@@ -178,9 +178,13 @@ def remove(connection: Connection, user: str, id: str, now: Millis) -> bool:
 
 
 def forget_user(connection: Connection, user: str) -> None:
-    if ids := [area.id for area in of_user(connection, user)]:
+    if ids := _ids_of_user(connection, user):
         warnings.lock(connection)
         _delete(connection, user, ids)
+
+
+def _ids_of_user(connection: Connection, user: str) -> list[str]:
+    return list(connection.scalars(select(areas.c.id).where(areas.c.user == user)))
 
 
 def _delete(connection: Connection, user: str, ids: Collection[str]) -> list[Alert]:

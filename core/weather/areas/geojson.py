@@ -124,7 +124,7 @@ def _ring(positions: list[list[float]]) -> Ring:
     """Returns the ring closed, without altitudes, repeated vertices or a jump at the antimeridian."""
     if any(len(position) < 2 for position in positions):
         _refuse("has a position without both a longitude and a latitude")
-    ring: Ring = np.array([position[:2] for position in (*positions, *positions[:1])]).reshape(-1, 2)
+    ring = np.array([position[:2] for position in (*positions, *positions[:1])]).reshape(-1, 2)
     if not np.isfinite(ring).all():
         _refuse("has a coordinate that is NaN or infinite")
     if (is_outside := (abs(ring) > [360, 90]).any(axis=1)).any():
@@ -142,7 +142,7 @@ def _ring(positions: list[list[float]]) -> Ring:
     x[1:] -= 360 * np.cumsum(jumps)
     if jumps.sum() or np.ptp(x) > 360:
         _refuse("has a ring that goes around the Earth; add vertices to any edge that spans over 180 degrees")
-    return ring
+    return np.asarray(ring, dtype=np.float64)
 
 
 def _refuse_position(x: float, y: float) -> NoReturn:
