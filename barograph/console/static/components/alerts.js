@@ -1,6 +1,6 @@
 // Components that display weather alerts: a live list of the active ones, and toasts for new ones.
 
-import { activeAlerts, headlineOf, watchAlertNews, withLatestHeadlines } from "../store/alerts.js";
+import { headlineOf, watchAlertNews, withLatestHeadlines } from "../store/alerts.js";
 import { me, state } from "../store/state.js";
 import { dismissToast, toast } from "../store/toasts.js";
 import { h } from "../ui/dom.js";
@@ -27,9 +27,13 @@ export function alertTone({ severity }) {
   return severity.toLowerCase();
 }
 
-/** A list of the active alerts at the locations `ids`. The options are those of `alertList`. */
-export function liveAlerts(ids, options) {
-  return alertList(activeAlerts(ids), options);
+/** The section of a page that has the active alerts of its location or station. It is hidden without any. */
+export function alertsSection(alerts) {
+  return h(
+    "section",
+    { class: "hide-if-empty", "aria-label": "Alerts", "aria-live": "polite" },
+    alertList(alerts),
+  );
 }
 
 /**

@@ -1,4 +1,4 @@
-// The form that adds a channel. Its URL holds a secret, so it is never a draft, and leaves memory with the form.
+// The form that adds a channel. Its URL holds a secret, so it is never stored as a draft.
 
 import { callingField } from "../api/http.js";
 import { mutate, query } from "../store/queries.js";
@@ -20,8 +20,8 @@ const HELP = {
     "Install the ntfy app and subscribe to a topic. It needs no account. Anyone who knows the topic can read " +
     "it, so make up a name that is hard to guess. For a server of your own, replace ntfy.sh.",
   Telegram:
-    "Ask @BotFather for a new bot, and it gives you the token. Write to your bot once. The chat’s id is then " +
-    "at api.telegram.org/botBOT_TOKEN/getUpdates.",
+    "Ask @BotFather for a new bot, and it gives you the token. Write to your bot once. The chat’s id " +
+    "is then at api.telegram.org/botBOT_TOKEN/getUpdates.",
   Slack: "Add an incoming webhook to a Slack app. You can paste its https://hooks.slack.com/ URL as it is.",
   Discord: "Create a webhook in the settings of a Discord channel. You can paste its URL as it is.",
   Pushover: "Your user key is on Pushover’s dashboard. Register an application there to get a token.",

@@ -1,4 +1,4 @@
-// The buttons that save a location, subscribe to its alerts, and lead to a rule for it and to its past alerts.
+// The buttons that save a location, subscribe to its alerts, and lead to a rule for it.
 
 import { subscribedIds } from "../store/alerts.js";
 import { mutate } from "../store/queries.js";
@@ -14,16 +14,13 @@ const SAVE_LOCATION = "mutation Save($id: ID!) { saveLocation(locationId: $id) {
 const REMOVE_LOCATION = "mutation Remove($id: ID!) { removeLocation(locationId: $id) { id } }";
 
 export function locationActions({ id }) {
-  const links = [
-    alertMeLink({ place: id }),
-    h("a", { class: "button", href: href("past", id) }, "Past alerts"),
-  ];
+  const ruleLink = alertMeLink({ place: id });
   if (!me())
     return h(
       "div",
       { class: "row wrap" },
       h("a", { href: signInPageHref() }, "Sign in to save this place"),
-      links,
+      ruleLink,
     );
   const send = (mutation) => mutate(mutation, { id }, { changes: ["session"] });
   return h(
@@ -37,11 +34,11 @@ export function locationActions({ id }) {
       isOn: subscribedIds().includes(id),
       onToggle: (isOn) => send(isOn ? SUBSCRIBE : UNSUBSCRIBE),
     }),
-    links,
+    ruleLink,
   );
 }
 
 /** `parameters` fill in the rule's form. */
 export function alertMeLink(parameters) {
-  return h("a", { class: "button", href: href("rule", "", parameters) }, "Alert me when…");
+  return h("a", { class: "button", href: href("rule", "", parameters) }, "Alert me if…");
 }

@@ -4,17 +4,24 @@ import { SEVERITIES } from "../store/alerts.js";
 import { query } from "../store/queries.js";
 import { viewState } from "../store/resources.js";
 import { href } from "../store/route.js";
-import { changeRulesAndAreas, ruleTemplates } from "../store/rules-and-areas.js";
+import { changeRulesAndAreas } from "../store/rules-and-areas.js";
 import { me } from "../store/state.js";
 import { toast } from "../store/toasts.js";
-import { asyncForm, chipChoice } from "../ui/controls.js";
+import { asyncForm } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
-import { compareLabels, formatEnum, locationSubtitle, stationName } from "../ui/labels.js";
+import { formatEnum, locationSubtitle, stationName } from "../ui/labels.js";
 import { card } from "../ui/layout.js";
-import { formatDuration, measurementOf, ruleCondition, thresholdInUserUnits } from "../ui/rule-wording.js";
-import { errorView, whenLoaded } from "../ui/states.js";
-import { currentUnits, formatMeasurement, parseNumber, sensorKind, sensorUnit } from "../ui/units.js";
+import { measurementOf, ruleCondition } from "../ui/rule-wording.js";
+import { errorView } from "../ui/states.js";
+import {
+  blankValues,
+  checkedCondition,
+  conditionFields,
+  conditionOf,
+  templateChoice,
+  valuesOf,
+} from "./rule-condition.js";
 import { locationPicker } from "./search.js";
 import { fieldAround, fieldError, fieldRow, menuField, textField } from "./setup-fields.js";
 
@@ -27,31 +34,12 @@ const PLACE_QUERY = `query RulePlace($id: ID!) { node(id: $id) { ... on Location
 const STATION_QUERY = `query RuleStation($id: ID!) {
   station(id: $id) { id code name sensors { name value } location { ${PLACE_FIELDS} } }
 }`;
-// `threshold` is the text of its field, in the system `units`. `template` is the name of the ready-made rule.
-const BLANK = {
-  template: "",
-  name: "",
-  measurement: "temperature",
-  direction: "below",
-  threshold: "",
-  forMinutes: 0,
-  sumMinutes: 60,
-  forecastHours: null,
-  severity: "MODERATE",
-};
-const DURATIONS = [0, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440];
-const WINDOWS = [10, 30, 60, 180, 360, 720, 1440, 2880, 4320, 10_080];
-const FORECAST_HOURS = [3, 6, 12, 18, 24, 48, 72, 120, 168];
-const FLAG_THRESHOLDS = { above: 0, below: 1 };
 const MAX_NAME = 100;
 
 /** `rule` is the one to edit. For a new rule, it has only a `location`, a `stationId` or a `measurement`. */
 export function ruleForm(rule, kinds) {
   const form = viewState(`rule form ${JSON.stringify([me().id, rule.id ?? rule])}`, {
-    ...BLANK,
-    ...(rule.id
-      ? valuesOf(rule, rule.units)
-      : { measurement: rule.measurement ?? BLANK.measurement, units: currentUnits().name }),
+    ...(rule.id ? valuesOf(rule, rule.units) : blankValues(rule.measurement)),
     placeId: rule.location?.id ?? null,
     stationId: rule.stationId ?? null,
   });
@@ -68,7 +56,7 @@ export function ruleForm(rule, kinds) {
   const severities = SEVERITIES.map((severity) => [severity, formatEnum(severity)]);
   return asyncForm(
     { key: "rule", class: "stack", "aria-label": "Rule", onSubmit },
-    card("Where", placeFields(form, subject)),
+    card("Where", placeFields(form, subject, Boolean(measurement.forecastable && form.forecastHours))),
     card(
       "When",
       h(
@@ -115,16 +103,6 @@ export function ruleForm(rule, kinds) {
   );
 }
 
-/** Returns the form's values for a rule or a template, whose threshold is in the system `units`. */
-function valuesOf(
-  { name, measurement, above, below, forMinutes, sumMinutes, forecastHours, severity },
-  units,
-) {
-  const [direction, threshold] = above === null ? ["below", below] : ["above", above];
-  const timing = { forMinutes, sumMinutes, forecastHours };
-  return { name, measurement, direction, threshold: String(threshold), units, severity, ...timing };
-}
-
 /** Returns the chosen `place` and `station`, as far as they have loaded, and the `result` of their query. */
 function subjectOf({ placeId, stationId }) {
   const ofPlace = placeId && query(PLACE_QUERY, { id: placeId }, { topic: "stations" });
@@ -134,7 +112,7 @@ function subjectOf({ placeId, stationId }) {
   return { place, station, result: ofStation ?? ofPlace };
 }
 
-function placeFields(form, { place, station, result }) {
+function placeFields(form, { place, station, result }, isForecast) {
   const onPick = ({ id }) => form.set({ placeId: id, stationId: null });
   const status = () => {
     if (place) return [h("strong", {}, place.name), " ", h("small", {}, locationSubtitle(place))];
@@ -152,7 +130,7 @@ function placeFields(form, { place, station, result }) {
   );
   const sources = [
     ["", "The place’s weather"],
-    ...[...stations].map(([id, each]) => [id, `Station ${stationName(each)}`]),
+    ...[...stations].map(([id, each]) => [id, stationName(each)]),
   ];
   return [
     result?.error && errorView(result.error, result.reload),
@@ -175,148 +153,16 @@ function placeFields(form, { place, station, result }) {
           options: sources,
           selected: station?.id ?? form.stationId ?? "",
           onChange: (id) => form.set({ placeId: place.id, stationId: id || null }),
-          note: h("small", {}, "A station offers its own sensors."),
+          note: h(
+            "small",
+            {},
+            station && isForecast
+              ? "A station has no forecast, so the rule uses its place’s."
+              : "A station offers its own sensors.",
+          ),
         }),
     ),
   ];
-}
-
-function templateChoice(form, { station }) {
-  const { name: units } = currentUnits();
-
-  function choose(template) {
-    if (!template) return form.set({ ...BLANK, units });
-    // A station may have the sensor only with a channel, such as `soilMoisture.1`.
-    const names = station?.sensors.map(({ name }) => name).sort(compareLabels) ?? [];
-    const measurement = names.find(
-      (name) => sensorKind({ name }) === template.measurement && !template.forecastHours,
-    );
-    form.set({ ...valuesOf(template, units), ...(measurement && { measurement }), template: template.name });
-  }
-
-  return whenLoaded(ruleTemplates(units), (templates) => [
-    chipChoice({
-      name: "rule-template",
-      label: "Start from",
-      options: [...templates.map(({ name }) => [name, name]), ["", "From scratch"]],
-      selected: form.template,
-      onChange: (chosen) => choose(templates.find(({ name }) => name === chosen)),
-    }),
-    h(
-      "small",
-      { class: "chip-note" },
-      templates.find(({ name }) => name === form.template)?.description ??
-        "Start from a ready-made rule, or set your own below.",
-    ),
-  ]);
-}
-
-function conditionFields(form, { station }, measurement, kinds) {
-  const { forMinutes, sumMinutes, forecastHours } = timingOf(form, measurement);
-  const minutesField = (name, label, choices, selected, describe) => {
-    // A rule that was made through the API may have any other number.
-    const options = [...new Set([...choices, selected])]
-      .sort((a, b) => a - b)
-      .map((each) => [each, describe(each)]);
-    return menuField({
-      id: `rule-${name}`,
-      label,
-      options,
-      selected,
-      onChange: (value) => form.set({ [name]: Number(value) }),
-    });
-  };
-  const directions = measurement.isFlag
-    ? { above: "Reports Yes", below: "Reports No" }
-    : { below: "Is below", above: "Is above" };
-  return fieldRow(
-    measurementField(form, station, measurement, kinds),
-    measurement.forecastable &&
-      minutesField("forecastHours", "Based on", [0, ...FORECAST_HOURS], forecastHours ?? 0, (hours) =>
-        hours ? `The forecast, ${formatDuration(hours * 60)} ahead` : "What is measured",
-      ),
-    menuField({
-      id: "rule-direction",
-      label: "Condition",
-      options: Object.entries(directions),
-      selected: form.direction,
-      onChange: (direction) => form.set({ direction }),
-    }),
-    !measurement.isFlag && thresholdField(form, station, measurement),
-    sumMinutes && minutesField("sumMinutes", "Total over", WINDOWS, sumMinutes, formatDuration),
-    (!sumMinutes || forMinutes > 0) &&
-      minutesField("forMinutes", "Lasting", DURATIONS, forMinutes, (minutes) =>
-        minutes ? `At least ${formatDuration(minutes)}` : "Any length of time",
-      ),
-  );
-}
-
-function measurementField(form, station, measurement, kinds) {
-  const ofStation = station?.sensors.map(({ name }) => name) ?? [];
-  const names =
-    ofStation.length > 0 ? ofStation : kinds.map(({ name }) => name).filter((name) => name !== "custom");
-  const options = [...new Set([...names, measurement.name])]
-    .map((name) => [name, measurementOf(name, kinds).label])
-    .sort(([, a], [, b]) => compareLabels(a, b));
-
-  function onChange(name) {
-    const { unit, isFlag } = measurementOf(name, kinds);
-    // A threshold means nothing in another unit.
-    const isComparable = unit === measurement.unit && isFlag === measurement.isFlag;
-    form.set({
-      measurement: name,
-      sumMinutes: form.sumMinutes ?? BLANK.sumMinutes,
-      ...(!isComparable && { threshold: "", direction: "above" }),
-    });
-  }
-
-  const isMissing =
-    ofStation.length > 0 &&
-    !ofStation.includes(measurement.name) &&
-    !timingOf(form, measurement).forecastHours;
-  const note =
-    isMissing && h("small", { class: "error-message" }, "This station has not reported this measurement.");
-  return menuField({
-    id: "rule-measurement",
-    label: "Measurement",
-    options,
-    selected: measurement.name,
-    onChange,
-    note,
-  });
-}
-
-function thresholdField(form, station, measurement) {
-  const unit = sensorUnit(measurement, currentUnits());
-  const number = parseNumber(form.threshold);
-  const converted = number === null ? null : thresholdInUserUnits(number, form.units, measurement);
-  const latest = !measurement.summable && station?.sensors.find(({ name }) => name === measurement.name);
-  return textField({
-    id: "rule-threshold",
-    label: unit.symbol ? `Threshold (${unit.symbol})` : "Threshold",
-    hint: latest && `The latest reading is ${formatMeasurement(latest.value, unit)}.`,
-    // There is no `inputmode`, because the number pad of iOS has no minus sign.
-    maxlength: 20,
-    value: converted === number ? form.threshold : converted,
-    onInput: (threshold) => form.set({ threshold, units: currentUnits().name }),
-  });
-}
-
-/** Returns the durations that apply to the measurement. The form keeps the others, in case it changes back. */
-function timingOf({ forMinutes, sumMinutes, forecastHours }, { summable, forecastable }) {
-  return {
-    forMinutes,
-    sumMinutes: (summable && sumMinutes) || null,
-    forecastHours: (forecastable && forecastHours) || null,
-  };
-}
-
-/** Returns the fields of `AlertRuleInput` that make the condition, or null without a threshold. */
-function conditionOf(form, measurement) {
-  const threshold = measurement.isFlag ? FLAG_THRESHOLDS[form.direction] : parseNumber(form.threshold);
-  if (threshold === null) return null;
-  const limits = { above: null, below: null, [form.direction]: threshold };
-  return { measurement: measurement.name, units: form.units, ...limits, ...timingOf(form, measurement) };
 }
 
 function sentence(form, { place, station }, measurement) {
@@ -326,7 +172,7 @@ function sentence(form, { place, station }, measurement) {
   const where =
     station && !condition.forecastHours ? `at ${station.name ?? station.code}` : `in ${place.name}`;
   return [
-    h("strong", {}, "Alert me when ", ruleCondition(condition, measurement, where), "."),
+    h("strong", {}, "Alert me if ", ruleCondition(condition, measurement, where), "."),
     !measurement.isFlag && " A value that hovers around the threshold raises only one alert.",
   ];
 }
@@ -337,18 +183,9 @@ function defaultName({ label }) {
 
 /** Returns the API's `AlertRuleInput`, or throws the first problem. */
 function toInput(form, { place, station }, measurement) {
-  const condition = conditionOf(form, measurement);
   if (!place || (form.stationId && !station))
     throw fieldError("rule-place", "Search for a place, and choose it from the list.");
-  if (!condition) throw fieldError("rule-threshold", "The threshold must be a number, such as −2 or 12.5.");
-  const { forMinutes, sumMinutes, forecastHours } = condition;
-  if (forecastHours && Math.max(forMinutes, sumMinutes) > forecastHours * 60)
-    throw fieldError(
-      "rule-forecastHours",
-      "The forecast must reach at least as far ahead as the condition lasts.",
-    );
-  if (forecastHours && sumMinutes && sumMinutes < 60)
-    throw fieldError("rule-sumMinutes", "Forecasts are hourly, so the total must be over at least an hour.");
+  const condition = checkedCondition(form, measurement);
   // A station has no forecast of its own.
   const subject = station && !condition.forecastHours ? { stationId: station.id } : { locationId: place.id };
   return {

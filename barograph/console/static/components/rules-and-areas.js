@@ -54,7 +54,7 @@ function ruleRow(rule, kinds) {
     id,
     [h("bdi", {}, name), " ", stateBadge(rule)],
     [
-      "When ",
+      "If ",
       ruleCondition(rule, measurementOf(rule.measurement, kinds), where),
       ". ",
       STATUS_NOTES[rule.status],

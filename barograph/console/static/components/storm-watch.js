@@ -3,6 +3,7 @@
 
 import { fetchDemo, startStorm } from "../api/demo.js";
 import { fetchLocation, LOCATION_FIELDS } from "../api/locations.js";
+import { activeAlerts } from "../store/alerts.js";
 import { clock, load, reportChange } from "../store/resources.js";
 import { state } from "../store/state.js";
 import { currentReading } from "../store/weather.js";
@@ -12,7 +13,7 @@ import { badge, locationLink } from "../ui/layout.js";
 import { liveBadge, loadingIndicator, whenLoaded } from "../ui/states.js";
 import { MINUTE, SECOND } from "../ui/time.js";
 import { currentUnits } from "../ui/units.js";
-import { liveAlerts } from "./alerts.js";
+import { alertList } from "./alerts.js";
 import { readingStats } from "./current-conditions.js";
 import { liveChart } from "./live-chart.js";
 
@@ -64,7 +65,10 @@ function summary(storm, location) {
     h("p", {}, liveBadge(), " ", badge("Simulated")),
     h("h2", {}, arrival, locationLink(location)),
     reading && readingStats(reading, currentUnits(), ["Pressure", "Gusts", "Temperature"]),
-    liveAlerts([location.id], { calmState: h("p", { class: "muted" }, EXPLANATION), isBrief: true }),
+    alertList(activeAlerts([location.id]), {
+      calmState: h("p", { class: "muted" }, EXPLANATION),
+      isBrief: true,
+    }),
     startNow && h("p", {}, startNow),
   );
 }

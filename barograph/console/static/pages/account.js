@@ -96,8 +96,9 @@ function deletion() {
     h(
       "p",
       { class: "muted" },
-      "This deletes your profile, saved places, alert subscriptions, rules, watched areas and their past alerts, ",
-      "channels, devices, webhooks, reports, likes and follows, and signs you out. It cannot be undone.",
+      "This deletes your profile, saved places, alert subscriptions, rules, watched areas and their ",
+      "past alerts, channels, devices, webhooks, reports, likes and follows, and signs you out. ",
+      "It cannot be undone.",
     ),
     isAsking &&
       singleFieldForm(

@@ -19,7 +19,8 @@ import { emptyMessage, liveBadge, whenLoaded } from "../ui/states.js";
 
 const OWN_SCOPE = "your rules, areas and subscriptions";
 const INVITATION =
-  "Be told of frost, wind or any threshold of your own, and of warnings for your places and areas, on your phone or in a chat.";
+  "Be told of frost, wind or any threshold of your own, and of warnings for your places and areas, " +
+  "on your phone or in a chat.";
 
 export function alertsPage() {
   // Another list would look like the user's own, and might say that all is calm.

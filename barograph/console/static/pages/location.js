@@ -4,7 +4,7 @@ import { request } from "../api/graphql.js";
 import { fetchLocation, LOCATION_FIELDS } from "../api/locations.js";
 import { addNearestTowns } from "../api/points.js";
 import { airQualityCard } from "../components/air-quality.js";
-import { liveAlerts } from "../components/alerts.js";
+import { alertsSection } from "../components/alerts.js";
 import { currentConditions } from "../components/current-conditions.js";
 import { dailyForecastCard } from "../components/daily-forecast.js";
 import { historyCard } from "../components/history.js";
@@ -17,9 +17,11 @@ import { POST_PAGE_FIELDS, postList, POSTS_OPTIONS } from "../components/posts.j
 import { sensorsCard } from "../components/sensors.js";
 import { sourceList } from "../components/sources.js";
 import { stormButton } from "../components/storm-watch.js";
+import { allActiveAlerts } from "../store/alerts.js";
 import { locationSubject } from "../store/history.js";
 import { pagedQuery } from "../store/queries.js";
 import { load } from "../store/resources.js";
+import { href } from "../store/route.js";
 import { me, state } from "../store/state.js";
 import { toast } from "../store/toasts.js";
 import { h } from "../ui/dom.js";
@@ -72,11 +74,7 @@ function content(location) {
   return stack(
     h("div", { class: "space-between wrap" }, heading(location, isSimulated), locationActions(location)),
     h("section", { class: "card dark", "aria-label": "Current conditions" }, currentConditions(location)),
-    h(
-      "section",
-      { class: "hide-if-empty", "aria-label": "Alerts", "aria-live": "polite" },
-      liveAlerts([location.id]),
-    ),
+    alertsSection(allActiveAlerts([location.id], (alert) => alert.location?.id === location.id)),
     forecastNotice(location),
     meteogramCard(location),
     dailyForecastCard(location),
@@ -109,7 +107,9 @@ function heading(location, isSimulated) {
       population > 0 && ` · Population\u00a0${formatNumber(population)}`,
       " · ",
       h("span", { class: "clock" }, `${localTime} local time (${zoneLabel(timeZone)}) `),
-      isSimulated && badge("Simulated weather"),
+      "· ",
+      h("a", { href: href("past", location.id) }, "Past\u00a0alerts"),
+      isSimulated && [" ", badge("Simulated weather")],
     ),
   );
 }

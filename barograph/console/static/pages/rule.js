@@ -1,4 +1,5 @@
-// The page that edits an alert rule, `#/rule/ID`, or adds one: `#/rule?place=ID` or `#/rule?station=CODE&sensor=NAME`.
+// The page that edits an alert rule, `#/rule/ID`, or adds one. The parameters `place`, `station` and `sensor`
+// fill in a new rule.
 
 import { ruleForm } from "../components/rule-form.js";
 import { signInPrompt } from "../components/sign-in.js";

@@ -1,12 +1,15 @@
 // The page of one weather station: its status, the latest value of every sensor, and their history.
 
 import { LOCATION_FIELDS } from "../api/locations.js";
+import { alertsSection } from "../components/alerts.js";
 import { historyCard } from "../components/history.js";
 import { alertMeLink } from "../components/location-actions.js";
 import { stationSensorsCard } from "../components/sensors.js";
+import { privateAlerts } from "../store/alerts.js";
 import { liveSensors, stationSubject } from "../store/history.js";
 import { query } from "../store/queries.js";
 import { route } from "../store/route.js";
+import { me } from "../store/state.js";
 import { h } from "../ui/dom.js";
 import { badge, locationLink, pageWithActions } from "../ui/layout.js";
 import { whenLoaded } from "../ui/states.js";
@@ -41,6 +44,7 @@ function content(station) {
     name ?? code,
     subtitle,
     action,
+    me() && alertsSection(privateAlerts(({ kind, source }) => kind === "RULE" && source === code)),
     stationSensorsCard(subject),
     historyCard(subject, { height: 220 }),
   );

@@ -58,19 +58,19 @@ export function activeAlerts(ids) {
   });
 }
 
-/** As `activeAlerts`, for the alerts of the signed-in user's rules and areas. */
-export function privateAlerts() {
+/** As `activeAlerts`, for those alerts of the signed-in user's rules and areas that pass `isWanted`. */
+export function privateAlerts(isWanted = () => true) {
   const news = alertNews();
   const result = load(`private alerts of ${me().id}`, fetchPrivateAlerts, {
     topic: "rules and areas",
     reloadOn: news.privateChanges,
   });
-  return { data: result.data, error: result.error ?? news.error };
+  return { data: result.data?.filter(isWanted), error: result.error ?? news.error };
 }
 
-/** As `activeAlerts`, together with the private alerts of the user, if one is signed in. */
-export function allActiveAlerts(ids) {
-  const parts = [activeAlerts(ids), ...(me() ? [privateAlerts()] : [])];
+/** As `activeAlerts`, together with the private alerts that pass `isWanted`, if a user is signed in. */
+export function allActiveAlerts(ids, isWanted) {
+  const parts = [activeAlerts(ids), ...(me() ? [privateAlerts(isWanted)] : [])];
   const alerts = bySeverity(parts.flatMap(({ data }) => data ?? []));
   const isKnown = alerts.length > 0 || parts.every(({ data }) => data);
   return { data: isKnown ? alerts : undefined, error: parts.find(({ error }) => error)?.error };

@@ -15,7 +15,9 @@ const RULES_QUERY = `query AlertRules {
   }
 }`;
 const AREAS_QUERY = `query Areas {
-  me(create: false) { areas { id name minSeverity near { latitude longitude radiusKm } zones { code name source } } }
+  me(create: false) {
+    areas { id name minSeverity near { latitude longitude radiusKm } zones { code name source } }
+  }
 }`;
 // An outline can be large, so only its area's page asks for it.
 const OUTLINES_QUERY = "query AreaOutlines { me(create: false) { areas { id geoJson } } }";
@@ -66,8 +68,7 @@ export function ruleTemplates(units) {
 
 /** Returns a resource with the active alerts of one rule or area. */
 export function alertsOf({ id }) {
-  const { data, error } = privateAlerts();
-  return { data: data?.filter(({ origin }) => origin.id === id), error };
+  return privateAlerts(({ origin }) => origin.id === id);
 }
 
 /** Sends a mutation of a rule or an area, and reloads them and their alerts in every tab. */
