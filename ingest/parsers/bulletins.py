@@ -193,6 +193,7 @@ def _build_hazard(info: HazardInfo, sender: str, sent_at: Millis) -> Hazard:
     if not event:
         raise BadInputError("it names no event")
     starts_at, ends_at = _period(info, sent_at)
+    zones = _zone_codes(info, info.covered_zones)
     return Hazard(
         event=event,
         severity=Severity.__members__.get(info.severity.strip().upper(), Severity.UNKNOWN),
@@ -204,7 +205,8 @@ def _build_hazard(info: HazardInfo, sender: str, sent_at: Millis) -> Hazard:
         instruction=_truncate(info.instruction, MAX_TEXT_LENGTH),
         area_description=_truncate(info.area_description, MAX_TEXT_LENGTH),
         shapes=pack(info.shapes),
-        zones=_zone_codes(info, info.covered_zones),
+        zones=zones,
+        touched_zones=tuple(sorted(set(_zone_codes(info, info.named_zones)).difference(zones))),
         awareness_type=info.awareness.type if info.awareness else None,
         areas=info.awareness.areas if info.awareness and info.awareness.type else (),
     )

@@ -5,7 +5,7 @@ cancellations. A change marks the episode as due. The warnings worker then recon
 locations in the warning's area, and raises, updates or ends their alerts.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -31,6 +31,7 @@ from core.database.base import Key, metadata
 from core.weather.warnings.all_clears import area_keys, with_all_clears
 from core.weather.warnings.bulletins import Bulletin, WarningEvent
 from core.weather.warnings.hazards import StoredBulletin
+from core.weather.warnings.reissues import is_same_warning
 from stores.alerts import all_clears
 
 episodes = Table(
@@ -251,10 +252,13 @@ def _add(connection: Connection, bulletin: Bulletin, now: Millis) -> None:
             return
     bulletin = all_clears.apply_stored(connection, bulletin)
     identifiers = {(name,) for name in (bulletin.id, bulletin.series, *bulletin.references) if name}
-    related = rows.get(
-        connection, episodes, {(row.episode,) for row in rows.get(connection, names, identifiers)}
-    )
-    if related:
+    linked = {(row.episode,) for row in rows.get(connection, names, identifiers)}
+    # An area without a zone code is found by the hash of its shapes.
+    keys = set[str]().union(*map(area_keys, bulletin.hazards))
+    for episode, other in _from_sender(connection, bulletin.sender, keys):
+        if (episode,) not in linked and is_same_warning(bulletin, other):
+            linked.add((episode,))
+    if related := rows.get(connection, episodes, linked):
         id, *younger = (row.id for row in sorted(related, key=lambda row: (row.began_at, row.id)))
         for other in younger:
             _merge(connection, other, id)
@@ -264,9 +268,7 @@ def _add(connection: Connection, bulletin: Bulletin, now: Millis) -> None:
         began_at, version, due_at, matched_among, has_ended = now, 0, 0, None, False
         rows.put_new(connection, episodes, [(id, began_at, version, due_at, matched_among, has_ended)])
     rows.put_new(connection, names, [(name, id) for (name,) in identifiers])
-    # An all-clear finds an area without a zone code by the hash of its shapes.
-    codes = set(bulletin.zones).union(*map(area_keys, bulletin.hazards))
-    rows.put_new(connection, named_zones, [(id, code) for code in codes])
+    rows.put_new(connection, named_zones, [(id, code) for code in keys.union(bulletin.zones)])
     rows.put_new(
         connection, bulletins, [(bulletin.id, id, now, bulletin.feed, False, msgspec.json.encode(bulletin))]
     )
@@ -275,17 +277,24 @@ def _add(connection: Connection, bulletin: Bulletin, now: Millis) -> None:
 def _add_all_clears(connection: Connection, bulletin: Bulletin, now: Millis) -> None:
     """Stores the bulletin's all-clears, and notes them in the stored bulletins whose hazards they end."""
     all_clears.add(connection, bulletin, now)
-    keys = {(key,) for all_clear in bulletin.all_clears for key in all_clear.keys}
-    mentioning = {(row.episode,) for row in rows.get(connection, named_zones, keys, by=("code",))}
-    active = [(row.id,) for row in rows.get(connection, episodes, mentioning) if not row.has_ended]
+    keys = {key for all_clear in bulletin.all_clears for key in all_clear.keys}
+    for episode, earlier in _from_sender(connection, bulletin.sender, keys):
+        if (cleared := with_all_clears(earlier, bulletin.all_clears)) != earlier:
+            update = bulletins.update().where(bulletins.c.id == earlier.id)
+            connection.execute(update.values(body=msgspec.json.encode(cleared)))
+            make_due(connection, [episode])
+
+
+def _from_sender(
+    connection: Connection, sender: str, keys: Collection[str]
+) -> Iterator[tuple[str, Bulletin]]:
+    """Yields the sender's bulletins, each after its episode's id, in the active episodes of these areas."""
+    zone_rows = rows.get(connection, named_zones, [(key,) for key in keys], by=("code",))
+    mentioning = rows.get(connection, episodes, {(row.episode,) for row in zone_rows})
+    active = [(row.id,) for row in mentioning if not row.has_ended]
     for row in rows.get(connection, bulletins, active, by=("episode",)):
-        earlier = _decode(row.body)
-        if earlier.sender == bulletin.sender:
-            cleared = with_all_clears(earlier, bulletin.all_clears)
-            if cleared != earlier:
-                update = bulletins.update().where(bulletins.c.id == row.id)
-                connection.execute(update.values(body=msgspec.json.encode(cleared)))
-                make_due(connection, [row.episode])
+        if (bulletin := _decode(row.body)).sender == sender:
+            yield row.episode, bulletin
 
 
 def _merge(connection: Connection, id: str, into: str) -> None:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from core.database.base import Database
 from core.weather.areas.records import Area, Bounds
-from core.weather.warnings.all_clears import area_keys
 from core.weather.warnings.hazards import ActiveHazard
 from stores.alerts import areas, zones
 from stores.alerts.areas import Origin
@@ -31,7 +30,7 @@ class AreaCoverage:
         # For each hazard: the zones that it covers whole, those that it covers at least in part, and those of
         # its bulletin that were not cancelled.
         self._whole = [set(active.hazard.zones) - active.lifted for active in hazards]
-        self._touched = [_named_zones(active) - active.lifted for active in hazards]
+        self._touched = [active.bulletin.zones_named_for(active.hazard) - active.lifted for active in hazards]
         self._remaining = [set(active.bulletin.zones) - active.lifted for active in hazards]
         self._shapes: dict[bytes, WarningShape] = {}
 
@@ -90,17 +89,3 @@ class AreaCoverage:
         if packed not in self._shapes:
             self._shapes[packed] = WarningShape(packed)
         return self._shapes[packed]
-
-
-def _named_zones(active: ActiveHazard) -> set[str]:
-    """Returns the zones that the bulletin names for this hazard, even if its shapes only touch them."""
-    hazard, siblings = active.hazard, active.bulletin.hazards
-    if hazard.areas or not hazard.shapes:
-        return area_keys(hazard).union(hazard.zones)
-    # The zones beside a shape are stored for the whole bulletin. If its hazards have different shapes, each
-    # zone is only known to have the least severe of them.
-    mildest = min((other for other in siblings if other.shapes), key=lambda other: other.severity.rank)
-    if hazard.shapes != mildest.shapes and hazard.severity.rank > mildest.severity.rank:
-        return set(hazard.zones)
-    without_shapes = (other.zones for other in siblings if not other.shapes)
-    return set(active.bulletin.zones).difference(*without_shapes).union(hazard.zones)

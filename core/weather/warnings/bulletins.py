@@ -68,6 +68,8 @@ class Hazard(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """The polygons and circles, encoded by `shapes.pack`. Empty if the hazard has none."""
     zones: tuple[str, ...] = ()
     """The zones that the hazard covers completely. A zone that a polygon only overlaps is not listed."""
+    touched_zones: tuple[str, ...] | None = None
+    """The other zones that are listed for the hazard. None in a bulletin stored without this field."""
     awareness_type: str | None = None
     """MeteoAlarm's number for the type of danger, such as "3" for thunderstorms."""
     areas: tuple[HazardArea, ...] = ()
@@ -106,6 +108,12 @@ class Bulletin(msgspec.Struct, frozen=True, omit_defaults=True, tag="bulletin", 
     def is_all_clear(self) -> bool:
         """Whether the bulletin has only all-clears, which end no more than their own type and areas."""
         return bool(self.all_clears) and not self.hazards
+
+    def zones_named_for(self, hazard: Hazard) -> set[str]:
+        """Returns the zones that one of the bulletin's hazards covers in whole or in part."""
+        if hazard.touched_zones is None and len(self.hazards) == 1:
+            return set(self.zones)
+        return {*hazard.zones, *(hazard.touched_zones or ())}
 
     def is_past(self, now: Millis) -> bool:
         """Returns whether all of the bulletin's hazards have ended. A cancellation is never past."""

@@ -11,6 +11,8 @@ from functools import cache, partial
 from itertools import takewhile
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from core.clock import DAY, Millis
 from core.weather.alerts import EndReason
 from core.weather.warnings.all_clears import clearing_times, remainder
@@ -32,6 +34,7 @@ class StoredBulletin(NamedTuple):
 
 class ActiveHazard(NamedTuple):
     hazard: Hazard
+    """One of the bulletin's hazards, without the areas in which all-clears have ended it."""
     bulletin: Bulletin
     until: Millis
     """When the hazard ends, in some or all of its areas."""
@@ -64,7 +67,9 @@ def find_active_hazards(episode: Sequence[StoredBulletin], now: Millis) -> list[
             cleared = {key for key, time in times.items() if time <= now}
             if rest := remainder(hazard, stored.bulletin, cleared):
                 until = min([stored.end_of(hazard), *(time for time in times.values() if time > now)])
-                active.append(ActiveHazard(rest, stored.bulletin, until, lifted | cleared))
+                active.append(
+                    ActiveHazard(rest, _with_rest(stored.bulletin, hazard, rest), until, lifted | cleared)
+                )
     return sorted(
         active, key=lambda entry: (-entry.hazard.severity.rank, -entry.bulletin.sent_at, entry.bulletin.id)
     )
@@ -78,6 +83,13 @@ def early_end_reason(episode: Sequence[StoredBulletin], now: Millis) -> EndReaso
         return newest.bulletin.ending
     is_over = all(newest.end_of(hazard) <= now for hazard in newest.bulletin.hazards)
     return EndReason.EXPIRED if is_over else EndReason.CANCELLED
+
+
+def _with_rest(bulletin: Bulletin, hazard: Hazard, rest: Hazard) -> Bulletin:
+    """Returns the bulletin with the hazard's remainder in its place."""
+    if rest is hazard:
+        return bulletin
+    return replace(bulletin, hazards=tuple(rest if own is hazard else own for own in bulletin.hazards))
 
 
 def _successors(

@@ -122,3 +122,40 @@ async def test_green_messages_are_deleted_and_the_warning_that_they_ended_stays_
     assert (await count(world, all_clears.all_clears), await count(world, warnings.episodes)) == (1, 1)
     await world.add(new="A")
     assert (await world.at(later)).keys() == {"b"}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+async def test_a_reissue_without_references_continues_the_alert(world, order):
+    await world.add(a="A", b="B", c="C")
+    messages = [parsed("w", info("yellow", "A B")), parsed("again", info("red", "B C", (0, 12)), minute=5)]
+    for message in messages[::order]:
+        active = await world.ingest(message)
+    shown = {id: [alert.headline for alert in alerts] for id, alerts in active.items()}
+    assert shown == {"a": ["yellow"], "b": ["red"], "c": ["red"]}
+    assert (await world.at(NOW + 6 * HOUR)).keys() == {"b", "c"}
+    assert await world.alert_changes("a") == ["RAISED", "EXPIRED"]
+    assert await world.alert_changes("b") == (["RAISED", "UPDATED"] if order == 1 else ["RAISED"])
+
+
+@embedded_only
+async def test_a_short_warning_within_a_longer_one_does_not_end_it(world):
+    await world.add(a="A")
+    await world.ingest(parsed("long", info("yellow", "A")))
+    await world.ingest(parsed("short", info("red", "A", (0, 2)), minute=5))
+    assert [alert.headline for alert in (await world.at(NOW + 2 * HOUR))["a"]] == ["yellow"]
+    assert await world.alert_changes("a") == ["RAISED", "UPDATED", "UPDATED"]
+
+
+@embedded_only
+async def test_another_type_sender_day_or_chain_of_references_is_not_a_reissue(world):
+    await world.add(a="A")
+    warnings = (
+        parsed("w", info("yellow", "A")),
+        parsed("type", info("yellow", "A", awareness_type="1; Wind"), minute=1),
+        parsed("sender", info("yellow", "A"), minute=2, sender="neighbour"),
+        parsed("tomorrow", info("yellow", "A", (6, 30)), minute=3),
+        parsed("update", info("yellow", "A"), minute=4, refs=["unseen"]),
+        parsed("mixed", info("yellow", "A"), info("red", "A", awareness_type="1; Wind"), minute=5),
+    )
+    for number, warning in enumerate(warnings, 1):
+        assert len((await world.ingest(warning))["a"]) == number

@@ -3,6 +3,8 @@
 import asyncio
 
 import pytest
+import shapely
+from msgspec.structs import replace
 from sqlalchemy import select
 
 from core.database.base import metadata
@@ -10,9 +12,12 @@ from core.weather.alerts import Owner
 from stores import alerts
 from stores.alerts import areas, zones
 from stores.users import accounts
+from tests.support import meteoalarm
 from tests.support.fixtures import embedded_only
+from tests.support.meteoalarm import area, parsed
 from tests.support.official_warnings import END, NOW, cap, nws
 from tests.support.watched_areas import AreasHarness, box, polygon
+from tests.workers.warnings.test_canada import CITY, COUNTY, info, strip
 from workers.warnings import area_reader, reconciliation
 from workers.warnings.area_coverage import AreaCoverage
 
@@ -107,17 +112,47 @@ async def test_a_cancellation_for_some_zones_leaves_the_areas_in_the_others(worl
     assert await world.area_changes("both") == ["RAISED"]
 
 
-@embedded_only
-async def test_a_zone_beside_one_hazards_polygon_does_not_get_another_hazards_severity(world):
-    def area(polygon, code):
-        return (
-            f"<polygon>{polygon}</polygon><geocode><valueName>ID</valueName><value>{code}</value></geocode>"
-        )
+async def headlines(world):
+    active = await world.database.read(alerts.active_of_user, "ann")
+    return sorted((alert.owner.origin_name, alert.headline) for alert in active)
 
-    milder = "</area></info><info><event>Breeze</event><severity>Minor</severity><area>"
-    await world.watch(zone=["B2"])
-    await world.ingest(cap("a", area("0,0 0,2 2,0 0,0", "B1") + milder + area("5,5 5,7 7,5 5,5", "B2")))
-    assert [alert.event for alert in await world.database.read(alerts.active_of_user, "ann")] == ["Breeze"]
+
+@embedded_only
+@in_both_orders
+async def test_a_zone_beside_a_polygon_gets_that_polygons_hazard(world, is_area_first):
+    milder = "</info><info><event>Breeze</event><severity>Minor</severity>"
+    areas = area("One", "B1", shape=strip(0, 1)) + milder + area("Two", "B2", shape=strip(5, 6))
+    warning = parsed("a", f"<info><event>Gale</event><severity>Severe</severity>{areas}</info>")
+    await reached(world, is_area_first, warning, one=["B1"], two=["B2"])
+    assert await headlines(world) == [("one", "Gale"), ("two", "Breeze")]
+
+
+@embedded_only
+async def test_a_canadian_zone_that_is_listed_as_ended_loses_its_alert(world):
+    await world.watch(city=["065100"], county=["065200"])
+    assert await world.ingest(parsed("1", info(CITY, COUNTY))) == {"city", "county"}
+    partly = parsed("2", info(CITY, status="ended"), info(COUNTY), minute=1, refs=["1"])
+    assert await world.ingest(partly) == {"county"}
+
+
+@embedded_only
+async def test_a_bulletin_stored_without_touched_zones_reaches_the_zones_that_it_lists(world):
+    [warning] = nws("a", "MOC001", rings=SQUARE)
+    hazards = (replace(warning.bulletin.hazards[0], touched_zones=None),)
+    stored = warning._replace(bulletin=replace(warning.bulletin, hazards=hazards))
+    assert await reached(world, False, [stored], county=["MOC001"]) == {"county"}
+
+
+@embedded_only
+async def test_the_map_shows_the_rest_of_a_warning_that_is_cleared_in_one_area(world):
+    west, east = area("West", "W", shape=strip(0, 1)), area("East", "E", shape=strip(5, 6))
+    await world.watch(west=["W"], east=["E"])
+    await world.ingest(parsed("w", meteoalarm.info("yellow", west + east)))
+    assert await world.ingest(parsed("g", meteoalarm.info("green", west), minute=5)) == {"east"}
+    response = await world.run("{ warningAreas { nodes { geometry } } }")
+    assert "errors" not in response
+    [node] = response["data"]["warningAreas"]["nodes"]
+    assert shapely.from_geojson(node["geometry"]).bounds == (5, 50, 6, 51)
 
 
 @embedded_only
@@ -125,7 +160,7 @@ async def test_two_warnings_that_turn_out_to_be_one_leave_one_alert(world):
     await world.watch(zone=["MOZ001"])
     await world.ingest(nws("a", "MOZ001") + nws("b", "MOZ001", minute=1))
     await world.ingest(nws("c", "MOZ001", minute=2, kind="Update", refs=["a", "b"]))
-    assert [alert.headline for alert in await world.database.read(alerts.active_of_user, "ann")] == ["c"]
+    assert await headlines(world) == [("zone", "c")]
 
 
 @embedded_only
