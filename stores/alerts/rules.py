@@ -191,14 +191,14 @@ def forget_user(connection: Connection, user: str) -> None:
     if not count_of_user(connection, user):
         return
     lock(connection)
-    owned = of_user(connection, user)
-    keys = {key for rule in owned if (key := source_of(rule))}
+    owned = rows.get(connection, rules, [(user,)], by=("user",))
+    keys = {(row.source_location, row.source) for row in owned if row.source != NO_SOURCE}
     lock_sources(connection, keys)
     by_source = series_by_source(connection, keys)
-    for rule in owned:
+    for rule in _decoded(row for row in owned if (row.source_location, row.source) in by_source):
         release_series(by_source, rule)
     revise_series(connection, by_source)
-    remove(connection, [rule.id for rule in owned])
+    remove(connection, [row.id for row in owned])
 
 
 def _decoded(rule_rows: Iterable[Row[*tuple[Any, ...]]]) -> list[Rule]:
