@@ -17,6 +17,7 @@ from core.clock import Millis
 from core.connections import Connections
 from core.weather.alerts import Alert, AlertChange, AlertKind, Change, EndReason
 from core.weather.areas.records import Area, storm_change
+from core.weather.storms import peaks
 from core.weather.storms.detector import STORM_KINDS
 from stores import alerts, locations
 from stores.alerts import area_storms, areas, cursors, detector_state, zones
@@ -211,11 +212,11 @@ class StormMatcher:
 
 
 def _worst_and_ended(storms: Sequence[Storm], kind: AlertKind) -> tuple[Alert | None, list[Alert]]:
-    """Returns the most severe active alert of this kind, or the earliest of several, and the ended ones."""
+    """Returns the worst active alert of this kind, by severity and then by peak, and the ended ones."""
     of_kind = [storm.alert for storm in storms if storm.alert.kind is kind]
     worst = min(
         (alert for alert in of_kind if not alert.end_reason),
-        key=lambda alert: (-alert.severity.rank, alert.starts_at, alert.id),
+        key=lambda alert: (-alert.severity.rank, -peaks.value_in(alert.headline), alert.starts_at, alert.id),
         default=None,
     )
     return worst, [alert for alert in of_kind if alert.end_reason]

@@ -6,7 +6,7 @@ followed by the rings of its holes.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import isclose
 from typing import Any, NamedTuple, NoReturn
 
@@ -27,6 +27,8 @@ MAX_COLLECTION_DEPTH = 4
 MAX_CLOSE_EDGE_PAIRS = 125_000
 # A polygon that crosses itself is repaired if that changes its area by no more than this fraction.
 MAX_REPAIRED_SHARE = 0.0001
+# Repairing takes time for each crossing, and a few hundred edges can cross 100,000 times.
+MAX_CROSSINGS = 1000
 # About 10 cm.
 DECIMALS = 6
 
@@ -160,14 +162,25 @@ def _aligned(outline: Ring, *holes: Ring) -> list[Ring]:
 
 
 def _check_complexity(polygons: list[list[Ring]]) -> None:
-    ends = np.concatenate([np.stack([ring[:-1], ring[1:]], axis=1) for rings in polygons for ring in rings])
-    edges = shapely.box(*(ends.min(axis=1) - BORDER_WIDTH).T, *(ends.max(axis=1) + BORDER_WIDTH).T)
-    tree, pairs = shapely.STRtree(edges), 0
-    for start in range(0, len(edges), _EDGES_PER_QUERY):
-        pairs += tree.query(edges[start : start + _EDGES_PER_QUERY]).shape[1]
-        # Each pair is found from both of its edges.
-        if pairs > 2 * MAX_CLOSE_EDGE_PAIRS:
-            _refuse("has too many edges that cross or run close together; simplify it")
+    ends = _edges(ring for rings in polygons for ring in rings)
+    boxes = shapely.box(*(ends.min(axis=1) - BORDER_WIDTH).T, *(ends.max(axis=1) + BORDER_WIDTH).T)
+    if _has_more_pairs(boxes, MAX_CLOSE_EDGE_PAIRS):
+        _refuse("has too many edges that cross or run close together; simplify it")
+
+
+def _edges(rings: Iterable[Ring]) -> NDArray[np.float64]:
+    return np.concatenate([np.stack([ring[:-1], ring[1:]], axis=1) for ring in rings])
+
+
+def _has_more_pairs(geometries: Any, limit: int, predicate: str | None = None) -> bool:
+    """Returns whether over `limit` pairs meet the predicate, by default that their bounding boxes touch."""
+    tree, pairs = shapely.STRtree(geometries), 0
+    for start in range(0, len(geometries), _EDGES_PER_QUERY):
+        pairs += tree.query(geometries[start : start + _EDGES_PER_QUERY], predicate).shape[1]
+        # Each pair is found from both of its sides.
+        if pairs > 2 * limit:
+            return True
+    return False
 
 
 def _valid(rings: list[Ring]) -> Any:
@@ -178,7 +191,8 @@ def _valid(rings: list[Ring]) -> Any:
     if polygon.convex_hull.area == 0:
         _refuse("has a polygon whose corners all lie on one line")
     # Real outlines often touch themselves at a vertex, or have a tiny loop where they were rounded.
-    if problem in ("Self-intersection", "Ring Self-intersection", "Interior is disconnected"):
+    is_repairable = problem in ("Self-intersection", "Ring Self-intersection", "Interior is disconnected")
+    if is_repairable and not _has_more_pairs(shapely.linestrings(_edges(rings)), MAX_CROSSINGS, "crosses"):
         repaired = shapely.make_valid(polygon, method="structure", keep_collapsed=False)
         if isclose(repaired.area, polygon.area, rel_tol=MAX_REPAIRED_SHARE):
             return repaired

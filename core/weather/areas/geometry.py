@@ -27,9 +27,9 @@ _BORDER_REACH = 1.5 * BORDER_WIDTH
 _KM_PER_DEGREE = 111.19508
 # A circle becomes a polygon with two vertices at each of this many latitudes.
 _CIRCLE_ANGLES = np.linspace(0, np.pi, 65)
-# The grids for sample points, from fine to coarse: the spacing in hundredths of a degree, and the most points
+# The grids for sample points, from coarse to fine: the spacing in hundredths of a degree, and the most points
 # that an area may have at that spacing. Each grid is part of the finer ones, so that areas share points.
-_SAMPLE_GRIDS = ((2, 12), (4, 12), *((2**power, 40) for power in range(3, 14)))
+_SAMPLE_GRIDS = (*((2**power, 40) for power in range(13, 2, -1)), (4, 12), (2, 12))
 _MAX_TESTED_SAMPLES = 20_000
 _MAX_SAMPLED_PARTS = 5
 
@@ -97,18 +97,20 @@ class AreaShapes:
 
     def grid_points(self) -> list[Point]:
         """Returns a few dozen points at most, which are spread evenly over the shapes."""
+        bounds, found = self.bounds(), list[Point]()
         for spacing, limit in _SAMPLE_GRIDS:
             axes = [
                 (_multiples(south, north, spacing), _multiples(west, east, spacing))
-                for south, west, north, east in self.bounds()
+                for south, west, north, east in bounds
             ]
             if sum(len(rows) * len(columns) for rows, columns in axes) > _MAX_TESTED_SAMPLES:
-                continue
+                break
             grid = {f"{y} {x}": (y / 100, x / 100) for rows, columns in axes for y in rows for x in columns}
             inside = set[str]().union(*self.containing(Points(grid)).values())
-            if len(inside) <= limit:
-                return sorted(grid[id] for id in inside)
-        return []
+            if len(inside) > limit:
+                break
+            found = sorted(grid[id] for id in inside)
+        return found
 
 
 class Points:

@@ -4,6 +4,7 @@ An alert remembers its storm's few highest values, so that the next one can take
 corrected or deleted.
 """
 
+import re
 from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
@@ -50,6 +51,12 @@ def describe(peak: Peak, source: str) -> PeakTexts:
     write = partial(_write_drop if peak.field == PRESSURE_FIELD else _write_wind, peak, source)
     metric = write("METRIC")
     return PeakTexts(metric.headline, metric.description, other_wordings(write))
+
+
+def value_in(headline: str) -> float:
+    """Returns the peak that a storm's metric headline reports. An alert has it in no other field."""
+    number = re.search(r"\d+\.\d", headline)
+    return float(number[0]) if number else 0
 
 
 def _order(peak: Peak) -> tuple[float, Millis, str]:

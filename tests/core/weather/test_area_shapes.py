@@ -112,6 +112,25 @@ def test_bad_geojson_is_refused_with_the_cause(cause):
         read_outline(REFUSED[cause])
 
 
+def test_a_tangle_is_refused_without_trying_to_repair_it(monkeypatch):
+    monkeypatch.delattr("shapely.make_valid")
+    corners = ring(101, lambda _: 1)
+    with pytest.raises(BadInputError, match="crosses itself near"):
+        read_outline(polygon([corners[n * 50 % 101] for n in range(101)]))
+
+
+def test_sampling_a_large_area_tests_few_points(monkeypatch):
+    containing, tested = AreaShapes.containing, []
+
+    def count(shapes, points):
+        tested.extend(points.ids)
+        return containing(shapes, points)
+
+    monkeypatch.setattr(AreaShapes, "containing", count)
+    assert AreaShapes({"": Circle(40, -100, 500)}).grid_points()
+    assert len(tested) < 500
+
+
 def test_circles_overlap_and_contain_points_as_great_circle_distances_say():
     generator, outcomes = random.Random(7), set()
     for _ in range(300):

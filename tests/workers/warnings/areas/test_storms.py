@@ -86,6 +86,26 @@ async def test_the_alert_has_the_worst_severity_and_starts_at_the_areas_minimum(
 
 
 @embedded_only
+@pytest.mark.parametrize(
+    ("field", "values", "peak"),
+    [("wind_gust", (5, 31, 45), "Gusts reached 45.0"), ("pressure", (1013, 1009.5, 1008), "fell 5.0")],
+)
+async def test_the_alert_shows_the_highest_peak_of_its_stations_without_an_event(world, field, values, peak):
+    await world.add(bay=(10.5, 10.5), hill=(11.5, 11.5))
+    await world.watch(county=COUNTY)
+    calm, first, higher = values
+    for minute, readings in enumerate([(calm, calm), (first, calm), (first, higher)]):
+        for location, value in zip(("bay", "hill"), readings, strict=True):
+            await world.measure(location, minute, **{field: value})
+        await world.at()
+
+    [alert] = await active(world)
+    assert peak in alert.headline
+    assert alert.source == "hill-station"
+    assert await world.area_changes("county") == ["RAISED"]
+
+
+@embedded_only
 async def test_a_storm_during_an_outage_reaches_only_the_areas_that_existed_then(world):
     await world.add(bay=(11, 11))
     await world.watch(old=COUNTY)
