@@ -32,11 +32,13 @@ _LOCAL_PART = re.compile(r"[A-Za-z0-9#$&'*+/=^_`{}~-]+(\.[A-Za-z0-9#$&'*+/=^_`{}
 _DOMAIN = re.compile(r"([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\.)+[a-z][a-z0-9-]{0,61}[a-z0-9]")
 # The URLs that these services show to their users, and the start of the equivalent Apprise URL.
 _NATIVE_URLS = {
-    f"https://{_NTFY_HOST}/": f"ntfys://{_NTFY_HOST}/",
-    "https://hooks.slack.com/services/": "slack://",
-    "https://discord.com/api/webhooks/": "discord://",
-    "https://discordapp.com/api/webhooks/": "discord://",
+    r"(https?://)?ntfy\.sh/": f"ntfys://{_NTFY_HOST}/",
+    r"https://hooks\.slack\.com/services/": "slack://",
+    r"https://(ptb\.|canary\.)?discord(app)?\.com/api(/v[0-9]+)?/webhooks/": "discord://",
 }
+# Other spellings of parameters, from Apprise and from Discord's own URLs.
+_ALIASES = {(NTFY, "xtags"): "tags", (TELEGRAM, "thread"): "topic", (DISCORD, "thread_id"): "thread"}
+_BOOLEANS = {"yes": True, "no": False, "true": True, "false": False}
 
 
 class Channel(NamedTuple):
@@ -50,7 +52,7 @@ class Channel(NamedTuple):
 
 
 class _Url(NamedTuple):
-    """A URL's decoded parts. `parts` has the host, and then the segments of the path."""
+    """A URL's decoded parts. `parts` has the host, the segments of the path, and the `to` parameter."""
 
     is_secure: bool
     user: str | None
@@ -74,18 +76,17 @@ def parse_channel(raw_url: str) -> Channel:
     if text[:7].lower() == "mailto:":
         return _email(text[7:])
     for native, equivalent in _NATIVE_URLS.items():
-        if text.startswith(native):
-            text = equivalent + text.removeprefix(native)
+        text = re.sub(f"^{native}", equivalent, text, flags=re.IGNORECASE)
     scheme, separator, rest = text.partition("://")
     service = next((service for service in SERVICES if scheme.lower() in service.schemes), None)
     if not (service and separator):
         starts = ", ".join(f"{scheme}://" for service in SERVICES for scheme in service.schemes)
-        raise BadInputError(f"`url` must start with {starts} or mailto:")
+        raise BadInputError(f"`url` must start with {starts} or mailto:{_advice(text)}")
     try:
         return service.parse(_split(service, scheme.lower(), rest))
     except BadInputError as error:
         raise BadInputError(
-            f"`url` is not a valid {service.name} URL: {error}. It looks like {service.example}"
+            f"`url` is not a valid {service.name} URL: {error}. Write it like {service.example}"
         ) from None
 
 
@@ -105,6 +106,16 @@ def checked_address(text: str) -> str | None:
     return address if is_valid and _DOMAIN.fullmatch(domain) else None
 
 
+def _advice(text: str) -> str:
+    """Says what to write in place of an unsupported URL, if its purpose can be guessed."""
+    if text.lower().startswith(("http://", "https://")):
+        return (
+            ". For your own ntfy server, replace https:// with ntfys://. "
+            "For a program that takes JSON, add a webhook instead"
+        )
+    return ". For e-mail, write mailto:ADDRESS" if "@" in text and "://" not in text else ""
+
+
 def _email(text: str) -> Channel:
     if not (address := None if text.startswith("//") else checked_address(unquote(text))):
         raise BadInputError(
@@ -122,11 +133,14 @@ def _split(service: Service, scheme: str, rest: str) -> _Url:
     credentials, _, host = authority.rpartition("@")
     user, _, password = credentials.partition(":")
     pairs = parse_qsl(query.replace("+", "%2B"), keep_blank_values=True)
-    parameters = dict(pairs)
+    parameters = {_ALIASES.get((service.name, name), name): value for name, value in pairs}
     if len(parameters) < len(pairs) or not parameters.keys() <= set(service.parameters):
-        allowed = ", ".join(f"`{name}`" for name in service.parameters) or "none"
-        raise BadInputError(f"it has an unknown or repeated parameter (allowed: {allowed})")
+        allowed = ", ".join(f"`{name}`" for name in service.parameters)
+        raise BadInputError(
+            f"it has an unknown or repeated parameter (allowed: {allowed}); remove the others"
+        )
     parts = [unquote(part) for part in (host, *filter(None, path.split("/")))]
+    parts += filter(None, parameters.get("to", "").split(","))
     return _Url(scheme.endswith("s"), unquote(user) or None, unquote(password) or None, parts, parameters)
 
 
@@ -143,9 +157,19 @@ def _optional(url: _Url, name: str, pattern: str) -> str | None:
 
 
 def _choice(url: _Url, name: str, choices: Mapping[str, object]) -> object:
-    if name in url.parameters and url.parameters[name] not in choices:
+    if name not in url.parameters:
+        return None
+    if (choice := url.parameters[name].lower()) not in choices:
         raise BadInputError(f"`{name}` must be one of {', '.join(choices)}")
-    return choices.get(url.parameters.get(name, ""))
+    return choices[choice]
+
+
+def _priority(url: _Url, names: tuple[str, ...], lowest: int) -> dict[str, object]:
+    """Returns the option for a priority that is given by its name, or by its number from `lowest`."""
+    choices = {name: name for name in names} | {
+        str(number): name for number, name in enumerate(names, lowest)
+    }
+    return {"priority": priority} if (priority := _choice(url, "priority", choices)) else {}
 
 
 def _single(subject: str, targets: list[str], pattern: str) -> str:
@@ -154,9 +178,10 @@ def _single(subject: str, targets: list[str], pattern: str) -> str:
     return _checked(subject, "".join(targets), pattern)
 
 
-def _refuse_credentials(url: _Url) -> None:
-    if url.user or url.password:
-        raise BadInputError("it takes no name or password before an `@`")
+def _sender_name(url: _Url) -> str | None:
+    if url.password:
+        raise BadInputError("it takes no password before an `@`, only the sender's name")
+    return url.user and _checked("sender's name", url.user, r"[^\x00-\x1f]{1,80}")
 
 
 def _server(url: _Url) -> tuple[dict[str, object], str]:
@@ -172,8 +197,10 @@ def _server(url: _Url) -> tuple[dict[str, object], str]:
 
 def _ntfy(url: _Url) -> Channel:
     mode = _choice(url, "mode", {"cloud": "cloud", "private": "private"})
-    has_host = mode == "private" or (len(url.parts) > 1 and (mode is None or url.parts[0] == _NTFY_HOST))
-    url = url if has_host else url._replace(parts=[_NTFY_HOST, *url.parts])
+    # A login counts as a sign of the user's own server, so that a missing topic never sends it to ntfy.sh.
+    suggests_host = len(url.parts) > 1 or url.user or url.password or re.search("[.:]", url.parts[0])
+    if not (mode == "private" or url.parts[0] == _NTFY_HOST or (mode is None and suggests_host)):
+        url = url._replace(parts=[_NTFY_HOST, *url.parts])
     options, server = _server(url)
     topic = _single("topic", url.parts[1:], r"[\w-]{1,64}")
     token = _optional(url, "token", r"[\w.-]+")
@@ -183,15 +210,14 @@ def _ntfy(url: _Url) -> Channel:
         options |= {"auth": "token", "token": token}
     else:
         options |= {"user": url.user, "password": url.password}
-    priorities = {name: name for name in ("min", "low", "default", "high", "max")}
-    if priority := _choice(url, "priority", priorities):
-        options["priority"] = priority
-    options |= {"mode": "private", "targets": [topic]}
+    options |= _priority(url, ("min", "low", "default", "high", "max"), lowest=1)
+    options |= {"mode": "private", "targets": [topic], "xtags": _optional(url, "tags", r"[\w,+-]{1,200}")}
     return Channel(NTFY, f"ntfy at {options['host']}", options, server)
 
 
 def _telegram(url: _Url) -> Channel:
-    _refuse_credentials(url)
+    if url.user or url.password:
+        raise BadInputError("it takes no name or password before an `@`")
     token = _checked("bot token", url.parts[0].removeprefix("bot"), r"[0-9]{1,20}:[\w-]+")
     chat = _single("chat id", url.parts[1:], r"(-?[0-9]{1,20}|@?[A-Za-z]\w{1,63})(:[0-9]{1,10})?")
     options: dict[str, object] = {
@@ -199,17 +225,18 @@ def _telegram(url: _Url) -> Channel:
         "targets": [chat],
         "topic": _optional(url, "topic", r"[0-9]{1,10}"),
     }
+    if _choice(url, "silent", _BOOLEANS):
+        options["silent"] = True
     return Channel(TELEGRAM, f"Telegram chat {chat}", options)
 
 
 def _slack(url: _Url) -> Channel:
-    _refuse_credentials(url)
-    options: dict[str, object]
+    options: dict[str, object] = {"user": _sender_name(url)}
     if is_bot := url.parts[0].startswith("xox"):
-        options = {"access_token": _checked("bot token", url.parts[0], r"xox[bp]-[A-Za-z0-9-]+")}
+        options["access_token"] = _checked("bot token", url.parts[0], r"xox[bp]-[A-Za-z0-9-]+")
     else:
         tokens = zip(("token_a", "token_b", "token_c"), [*url.parts, "", ""], strict=False)
-        options = {name: _checked("webhook's token", token, r"[A-Za-z0-9]+") for name, token in tokens}
+        options |= {name: _checked("webhook's token", token, r"[A-Za-z0-9]+") for name, token in tokens}
     targets = url.parts[1 if is_bot else 3 :]
     if not (is_bot or targets):
         return Channel(SLACK, "Slack webhook", options)
@@ -218,9 +245,9 @@ def _slack(url: _Url) -> Channel:
 
 
 def _discord(url: _Url) -> Channel:
-    _refuse_credentials(url)
     webhook = _checked("webhook's id", url.parts[0], r"\w+")
     options: dict[str, object] = {
+        "user": _sender_name(url),
         "webhook_id": webhook,
         "webhook_token": _checked("webhook's token", "/".join(url.parts[1:]), r"[\w-]+"),
         "thread": _optional(url, "thread", r"[0-9]{1,20}"),
@@ -236,8 +263,7 @@ def _pushover(url: _Url) -> Channel:
         "targets": devices,
         "sound": _optional(url, "sound", r"[\w-]{1,32}"),
     }
-    if priority := _choice(url, "priority", {name: name for name in ("low", "moderate", "normal", "high")}):
-        options["priority"] = priority
+    options |= _priority(url, ("low", "moderate", "normal", "high"), lowest=-2)
     return Channel(PUSHOVER, f"Pushover on {', '.join(devices) or 'all devices'}", options)
 
 
@@ -254,11 +280,17 @@ def _matrix(url: _Url) -> Channel:
 
 
 SERVICES = (
-    Service(NTFY, "ntfys://ntfy.sh/TOPIC", ("ntfy", "ntfys"), ("token", "auth", "mode", "priority"), _ntfy),
-    Service(TELEGRAM, "tgram://BOT_TOKEN/CHAT_ID", ("tgram",), ("topic",), _telegram),
-    Service(SLACK, "slack://TOKEN_A/TOKEN_B/TOKEN_C", ("slack",), (), _slack),
+    Service(
+        NTFY,
+        "ntfys://ntfy.sh/TOPIC",
+        ("ntfy", "ntfys"),
+        ("token", "auth", "mode", "priority", "tags", "to"),
+        _ntfy,
+    ),
+    Service(TELEGRAM, "tgram://BOT_TOKEN/CHAT_ID", ("tgram",), ("topic", "silent", "to"), _telegram),
+    Service(SLACK, "slack://TOKEN_A/TOKEN_B/TOKEN_C", ("slack",), ("to",), _slack),
     Service(DISCORD, "discord://WEBHOOK_ID/WEBHOOK_TOKEN", ("discord",), ("thread",), _discord),
-    Service(PUSHOVER, "pover://USER_KEY@APP_TOKEN", ("pover",), ("sound", "priority"), _pushover),
-    Service(MATRIX, "matrixs://ACCESS_TOKEN@HOST/#ROOM", ("matrix", "matrixs"), ("token",), _matrix),
+    Service(PUSHOVER, "pover://USER_KEY@APP_TOKEN", ("pover",), ("sound", "priority", "to"), _pushover),
+    Service(MATRIX, "matrixs://ACCESS_TOKEN@HOST/#ROOM", ("matrix", "matrixs"), ("token", "to"), _matrix),
 )
 """The allow-list of Apprise's services."""

@@ -30,6 +30,20 @@ def test_a_url_has_a_label_without_its_secret_and_names_the_server_to_check(url,
 
 
 @pytest.mark.parametrize(
+    ("url", "equivalent"),
+    [
+        ("ntfy.sh/a?priority=5&xtags=b", "ntfy://a?priority=MAX&tags=b"),
+        ("ntfys://push.test?to=a", "ntfys://push.test/a"),
+        ("tgram://1:a/?to=-2&thread=3&silent=no", "tgram://1:a/-2?topic=3"),
+        ("https://ptb.discord.com/api/v10/webhooks/1/a?thread_id=2", "discord://1/a?thread=2"),
+        ("pover://u@a?to=b,c&priority=-1", "pover://u@a/b/c?priority=moderate"),
+    ],
+)
+def test_other_spellings_describe_the_same_channel(url, equivalent):
+    assert parse_channel(url) == parse_channel(equivalent)
+
+
+@pytest.mark.parametrize(
     ("url", "cause"),
     [
         ("", "must start with ntfy://"),
@@ -39,7 +53,11 @@ def test_a_url_has_a_label_without_its_secret_and_names_the_server_to_check(url,
         ("ntfy://hunter2 json://b.test", "no spaces"),
         ("ntfy://hunter2" + "a" * 2000, "at most 2,000 characters"),
         ("ntfy://", "topic is missing"),
-        ("ntfy://push.test", "topic is malformed"),
+        ("ntfy://push.test", "topic is missing"),
+        ("ntfy://ann:hunter2@myserver", "topic is missing"),
+        ("ntfy://push.test/hunter2?to=other", "one topic"),
+        ("https://push.test/hunter2", "replace https:// with ntfys://"),
+        ("hunter2@example.org", "write mailto:ADDRESS"),
         ("ntfy://push.test/hunter2/other", "one topic"),
         ("ntfy://push.test/hunter2,other", "one topic"),
         ("ntfy://push.test:99999/hunter2", "host or port"),
@@ -49,7 +67,7 @@ def test_a_url_has_a_label_without_its_secret_and_names_the_server_to_check(url,
         ("ntfy://hunter2?mode=cloud&mode=private", "repeated parameter"),
         *(
             (f"ntfy://hunter2?{parameter}=hunter2", r"parameter \(allowed: `token`")
-            for parameter in ("attach", "email", "verify", "redirect", "rto", "format", "to", "port", "retry")
+            for parameter in ("attach", "email", "verify", "redirect", "rto", "format", "port", "retry")
         ),
         ("tgram://123:hunter2", "chat id is missing"),
         ("tgram://hunter2/1", "bot token is malformed"),
@@ -57,7 +75,9 @@ def test_a_url_has_a_label_without_its_secret_and_names_the_server_to_check(url,
         ("slack://T1/hunter2", "token is missing"),
         ("slack://xoxb-hunter2", "Slack channel is missing"),
         ("discord://1/hunter2/../2", "token is malformed"),
-        ("discord://bot@1/hunter2", "no name or password"),
+        ("tgram://bot@123:hunter2/1", "no name or password"),
+        ("discord://bot:hunter2@1/hunter2", "no password"),
+        ("discord://a%0Ab@1/hunter2", "sender's name is malformed"),
         ("pover://hunter2", "user key is missing"),
         ("pover://u@hunter2/%23group", "device's name is malformed"),
         ("matrixs://hunter2@home.test", "room is missing"),

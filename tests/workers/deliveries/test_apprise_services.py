@@ -105,6 +105,15 @@ async def test_discord_gets_escaped_markdown_that_mentions_nobody(services, send
     assert not re.search(r"[<@*_`#\[]|:fire:|^-|^1\.", unescaped, re.MULTILINE)
 
 
+async def test_a_senders_name_tags_and_silence_reach_their_services(services, send):
+    named = (url.replace("://", "://Wetter%20%2541ü@") for url in (SLACK_URL, DISCORD_URL))
+    for url in (*named, f"{services.ntfy_url}?tags=snowflake", f"{TELEGRAM_URL}?silent=yes"):
+        assert (await send(url)).is_success
+    (slack,), (discord,), (ntfy,), (telegram,) = services.requests.values()
+    assert slack.payload["username"] == discord.payload["username"] == "Wetter %41ü"
+    assert (ntfy.headers["X-Tags"], telegram.payload["disable_notification"]) == ("snowflake", True)
+
+
 async def test_pushover_gets_a_form_without_html(services, send):
     await send(f"{PUSHOVER_URL}/phone/tablet")
     assert [request.payload for request in services.requests["pushover"]] == [
