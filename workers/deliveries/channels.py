@@ -6,6 +6,7 @@ Both libraries are imported on first use and in a thread, so that they delay nei
 import asyncio
 from typing import TYPE_CHECKING
 
+from core import clock
 from core.channels import email_links, urls
 from core.channels.email_links import Action
 from core.settings import Settings
@@ -56,7 +57,9 @@ class ChannelSender:
 
     def _message(self, delivery: Delivery) -> wording.Message:
         if delivery.notice:
-            return wording.alert_message(delivery.notice, delivery.units, self._settings.public_url)
+            return wording.alert_message(
+                delivery.notice, delivery.units, self._settings.public_url, clock.now()
+            )
         return wording.trial_message(self._settings.public_url)
 
     def _load_mailer(self, smtp_url: str, public_url: str) -> "Mailer":

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from core.channels.email_links import CONFIRMATION_HOURS
 from core.clock import Millis, to_datetime
-from core.weather.alerts import AlertChange, AlertKind, EndReason, Severity
+from core.weather.alerts import AlertChange, AlertKind, EndReason, Severity, Wording
 from stores.deliveries.queue import Notice
 
 MAX_NAME = 70
@@ -24,12 +24,15 @@ _HAZARDS = {
     AlertKind.LOW_BATTERY: "Low battery",
     AlertKind.STATION_SILENT: "Silent station",
 }
-# The start of an ended alert's title, and its explanation.
+# The start of an ended alert's title, and its explanation with a place for the time.
 _ENDINGS = {
-    EndReason.CLEARED: ("Ended", "The condition is no longer met."),
-    EndReason.EXPIRED: ("Ended", "The alert has expired."),
-    EndReason.CANCELLED: ("Cancelled", "The alert was withdrawn."),
-    EndReason.SOURCE_LOST: ("No more data", "The source stopped reporting, so the condition may continue."),
+    EndReason.CLEARED: ("Ended", "The condition is no longer met, as of {}."),
+    EndReason.EXPIRED: ("Ended", "The alert has expired, as of {}."),
+    EndReason.CANCELLED: ("Cancelled", "The alert was withdrawn on {}."),
+    EndReason.SOURCE_LOST: (
+        "No more data",
+        "The source stopped reporting, so the condition may continue. The alert was closed on {}.",
+    ),
 }
 
 
@@ -57,27 +60,25 @@ class Message(NamedTuple):
     urgency: Urgency = Urgency.NORMAL
 
 
-def alert_message(notice: Notice, units: str | None, public_url: str | None) -> Message:
+def alert_message(notice: Notice, units: str | None, public_url: str | None, now: Millis) -> Message:
     alert, title = notice.alert, _subject(notice)
     wording = alert.in_units(units)
-    # A rule's headline starts with the rule's name, which the title already has.
-    headline = wording.headline.removeprefix(f"{alert.owner.origin_name}: " if alert.owner else "")
+    headline = wording.headline
+    if alert.owner and alert.kind == AlertKind.RULE:
+        # It starts with the rule's name, which the title already has.
+        headline = headline.removeprefix(f"{alert.owner.origin_name}: ")
     link = public_url and f"{public_url}/#/{_page(notice)}"
     if notice.change == AlertChange.ENDED:
         start, explanation = _ENDINGS[alert.end_reason or EndReason.CLEARED]
         ended_at = _local_time(min(alert.ends_at or alert.updated_at, alert.updated_at), notice.time_zone)
-        body = _lines(f"Ended {ended_at}. {explanation}", f"The alert was: {headline}")
+        body = _lines(explanation.format(ended_at), f"It said: {headline}")
         return Message(f"{start}: {title}", body, link, Urgency.LOW)
-    period = f"From {_local_time(alert.starts_at, notice.time_zone)}"
-    if alert.ends_at:
-        period += f" until {_local_time(alert.ends_at, notice.time_zone)}"
-    facts = f"{period}. Severity: {alert.severity.lower()}. Source: {alert.source}."
-    return Message(
-        f"Updated: {title}" if notice.change == AlertChange.UPDATED else title,
-        _lines(headline, facts, alert.instruction, wording.description),
-        link,
-        _URGENCIES.get(alert.severity, Urgency.NORMAL),
-    )
+    body = _lines(headline, _facts(notice, wording), alert.instruction, wording.description)
+    # A channel that was down gets its backlog later. An alert that is over by then must not sound an alarm.
+    if alert.ends_at is not None and alert.ends_at <= now:
+        return Message(f"Already over: {title}", body, link, Urgency.LOW)
+    title = f"Updated: {title}" if notice.change == AlertChange.UPDATED else title
+    return Message(title, body, link, _URGENCIES.get(alert.severity, Urgency.NORMAL))
 
 
 def trial_message(public_url: str | None) -> Message:
@@ -113,6 +114,22 @@ def _subject(notice: Notice) -> str:
     names = (fit(" ".join(_UNSAFE.sub(" ", name).split()), MAX_NAME) for name in (what, where) if name)
     # A mail header, and an ntfy title, would decode what follows `=?` as a MIME encoded word.
     return " – ".join(names).replace("=?", "= ?")
+
+
+def _facts(notice: Notice, wording: Wording) -> str:
+    """Returns the alert's period, severity and source, without what its own texts already say."""
+    alert, zone, facts = notice.alert, notice.time_zone, []
+    # A rule's description has the local time of the reading or forecast.
+    if not (alert.kind == AlertKind.RULE and wording.description):
+        until = f" until {_local_time(alert.ends_at, zone)}" if alert.ends_at else ""
+        facts.append(f"From {_local_time(alert.starts_at, zone)}{until}.")
+    if alert.severity != Severity.UNKNOWN:
+        facts.append(f"Severity: {alert.severity.lower()}.")
+    if not re.search(
+        rf"\b(by|to) {re.escape(alert.source)}(?!\w)", f"{wording.headline} {wording.description}"
+    ):
+        facts.append(f"Source: {alert.source}.")
+    return " ".join(facts)
 
 
 def _page(notice: Notice) -> str:

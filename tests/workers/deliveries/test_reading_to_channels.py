@@ -40,7 +40,7 @@ async def test_a_frosty_reading_reaches_mail_ntfy_and_telegram_as_text(tmp_path,
     (ntfy,), (telegram,), mail = services.requests["ntfy"], services.requests["telegram"], mailbox.mails[1]
     title, body, link = f"{RULE} – {PLACE}", ntfy.payload["message"], f"{PUBLIC_URL}/#/place/hill"
     assert "23 °F" in body
-    assert f"{time.astimezone(ZoneInfo('Asia/Tokyo')):%H:%M} JST" in body
+    assert body.count(f"{time.astimezone(ZoneInfo('Asia/Tokyo')):%H:%M}") == 1
     assert (ntfy.payload["title"], ntfy.payload["click"], ntfy.headers["X-Priority"]) == (title, link, "high")
     assert telegram_text(telegram.payload) == (f"{title}\n{body}\n{link}", ["b"])
     assert (mail["To"], mail["Subject"], mail.get_content_type()) == ("ann@example.org", title, "text/plain")

@@ -24,9 +24,9 @@ FROST = Alert(
 )
 
 
-def message(change="RAISED", units=None, place="Zürich", zone="Europe/Zurich", **fields):
+def message(change="RAISED", units=None, place="Zürich", zone="Europe/Zurich", now=START, **fields):
     notice = Notice(AlertChange(change), msgspec.structs.replace(FROST, **fields), place, zone)
-    return alert_message(notice, units, "https://weather.test")
+    return alert_message(notice, units, "https://weather.test", now)
 
 
 def test_a_rules_message_has_its_name_the_users_units_local_times_and_a_link():
@@ -38,6 +38,19 @@ def test_a_rules_message_has_its_name_the_users_units_local_times_and_a_link():
         Urgency.NORMAL,
     )
     assert message(zone="Asia/Dubai").body.startswith("It is -2 °C.\nFrom Sun 29 Mar 04:30 UTC+04.")
+
+
+def test_a_message_repeats_no_source_or_time_and_omits_an_unknown_severity():
+    rule = message(description="Measured by orchard-1 on Sun 01:30.")
+    assert rule.body == "It is -2 °C.\nSeverity: moderate.\nMeasured by orchard-1 on Sun 01:30."
+    warning = {"kind": AlertKind.OFFICIAL, "severity": Severity.UNKNOWN, "headline": "Fog issued by NWS"}
+    assert message(**warning, source="NWS").body == "Fog issued by NWS\nFrom Sun 29 Mar 01:30 CET."
+    assert message(**warning, source="NW").body.endswith("CET. Source: NW.")
+
+
+def test_an_alert_that_is_over_before_it_can_be_sent_is_quiet_and_says_so():
+    late = message(severity=Severity.EXTREME, ends_at=START + HOUR, now=START + HOUR)
+    assert (late.title, late.urgency) == ("Already over: Frost – Zürich", Urgency.LOW)
 
 
 def test_a_warning_for_an_area_names_the_area_and_puts_the_instruction_before_the_description():
@@ -61,7 +74,7 @@ def test_a_warning_for_an_area_names_the_area_and_puts_the_instruction_before_th
 def test_an_ending_is_quiet_and_says_why(reason, title, explanation):
     ended = message("ENDED", end_reason=reason, ends_at=START + HOUR, severity=Severity.EXTREME)
     assert (ended.title, ended.urgency) == (f"{title}: Frost – Zürich", Urgency.LOW)
-    assert ended.body.startswith("Ended Sun 29 Mar 03:30 CEST.")
+    assert ended.body.endswith(" Sun 29 Mar 03:30 CEST.\nIt said: It is -2 °C.")
     assert explanation in ended.body
 
 
