@@ -42,6 +42,7 @@ STATUS_BY_CODE: dict[str, int] = {
     ErrorCode.LIMIT_EXCEEDED: 422,
     ErrorCode.RATE_LIMITED: 429,
     ErrorCode.SUBGRAPH_UNAVAILABLE: 503,
+    ErrorCode.CHANNEL_TIMEOUT: 504,
     ErrorCode.INTERNAL_SERVER_ERROR: 500,
     # REST routes run our own fixed operations, so an invalid operation is our bug.
     ErrorCode.GRAPHQL_PARSE_FAILED: 500,

@@ -1,7 +1,7 @@
 """Stores the endpoints that receive users' alerts: webhooks, Web Push devices and channels.
 
 A transaction that changes an endpoint or its queue first locks the endpoint's row, with `lock_by_ids` or
-`lock_of_users`.
+`lock_of_user`.
 """
 
 from collections.abc import Collection
@@ -110,7 +110,7 @@ def add_endpoint(connection: Connection, endpoint_to_add: Endpoint, limit: int) 
     """
     same_type = [
         endpoint
-        for endpoint in lock_of_users(connection, [endpoint_to_add.user])
+        for endpoint in lock_of_user(connection, endpoint_to_add.user)
         if endpoint.kind == endpoint_to_add.kind
     ]
     if existing := next(
@@ -141,8 +141,8 @@ def lock_by_ids(connection: Connection, ids: Collection[str]) -> list[Endpoint]:
     return _lock(connection, endpoints.c.id.in_(list(ids))) if ids else []
 
 
-def lock_of_users(connection: Connection, users: Collection[str]) -> list[Endpoint]:
-    return _lock(connection, endpoints.c.user.in_(list(users))) if users else []
+def lock_of_user(connection: Connection, user: str) -> list[Endpoint]:
+    return _lock(connection, endpoints.c.user == user)
 
 
 def _lock(connection: Connection, where: ColumnElement[bool]) -> list[Endpoint]:

@@ -28,7 +28,7 @@ from core.database import rows
 from core.database.base import Key, metadata
 from core.weather.alerts import Alert, AlertChange
 from stores.alerts import events
-from stores.deliveries.endpoints import IS_FAILING, Endpoint, State, endpoints, lock_by_ids, lock_of_users
+from stores.deliveries.endpoints import IS_FAILING, Endpoint, State, endpoints, lock_by_ids, lock_of_user
 from stores.users import profiles
 
 queue = Table(
@@ -147,8 +147,10 @@ def remove_endpoints(connection: Connection, ids: Collection[str]) -> None:
 
 
 def forget_user(connection: Connection, user: str) -> None:
-    remove_endpoints(connection, [endpoint.id for endpoint in lock_of_users(connection, [user])])
-    rows.remove(connection, messages, [(user,)], by=("user",))
+    remove_endpoints(connection, [endpoint.id for endpoint in lock_of_user(connection, user)])
+    # A locked message is already being deleted, with others and in another order, so waiting could deadlock.
+    unlocked = select(messages.c.position).where(messages.c.user == user).with_for_update(skip_locked=True)
+    connection.execute(messages.delete().where(messages.c.position.in_(unlocked)))
 
 
 def next_due(connection: Connection, failing_states: Collection[bool]) -> Millis | None:
@@ -189,20 +191,21 @@ def claim(
 def record_outcomes(connection: Connection, holder: str, outcomes: Collection[Outcome], now: Millis) -> None:
     """Dequeues the delivered messages and schedules retries for the others.
 
-    An outcome is ignored if `holder` no longer holds the claim on its endpoint.
+    An outcome is ignored if its claim has ended, even if `holder` has claimed the endpoint again since.
     """
-    by_id = {outcome.delivery.endpoint.id: outcome for outcome in outcomes}
+    # A claim is identified by its holder and the time at which it expires.
+    by_claim = {(one.delivery.endpoint.id, one.delivery.endpoint.due_at): one for one in outcomes}
     claimed = [
-        (endpoint, by_id[endpoint.id])
-        for endpoint in lock_by_ids(connection, by_id)
-        if endpoint.holder == holder
+        (endpoint, outcome)
+        for endpoint in lock_by_ids(connection, {id for id, _ in by_claim})
+        if endpoint.holder == holder and (outcome := by_claim.get((endpoint.id, endpoint.due_at)))
     ]
     finished = [
         (endpoint.id, outcome.delivery.position) for endpoint, outcome in claimed if outcome.retry_at is None
     ]
     rows.remove(connection, queue, finished)
     clear(connection, [endpoint.id for endpoint, outcome in claimed if outcome.disables])
-    still_queued = _oldest_positions(connection, by_id)
+    still_queued = _oldest_positions(connection, [endpoint.id for endpoint, _ in claimed])
     changed = [_after(endpoint, outcome, endpoint.id in still_queued, now) for endpoint, outcome in claimed]
     rows.put(connection, endpoints, changed)
     remove_endpoints(connection, [endpoint.id for endpoint, outcome in claimed if outcome.is_gone])
@@ -227,9 +230,13 @@ def _after(endpoint: Endpoint, outcome: Outcome, has_messages: bool, now: Millis
 
 
 def release(connection: Connection, holder: str, now: Millis) -> None:
-    """Gives up all claims of `holder`, so that another worker can take them at once."""
+    """Gives up the claims of `holder`, so that another worker can take them at once.
+
+    The claim on an endpoint that another transaction has locked is left to expire. Waiting for it could
+    deadlock, because this transaction may already hold other endpoints.
+    """
     is_held = (endpoints.c.due_at.is_not(None), endpoints.c.holder == holder)
-    held = select(endpoints.c.id).where(*is_held).order_by(endpoints.c.id).with_for_update()
+    held = select(endpoints.c.id).where(*is_held).with_for_update(skip_locked=True)
     connection.execute(endpoints.update().where(endpoints.c.id.in_(held)).values(holder=None, due_at=now))
 
 

@@ -10,6 +10,7 @@ from math import ceil
 from typing import Self
 
 import strawberry
+from graphql import GraphQLError
 from sqlalchemy import Connection
 
 from core import clock
@@ -27,7 +28,7 @@ from stores.deliveries.quotas import Quota
 from stores.users import profiles
 from subgraphs.alert.types import Info
 from subgraphs.shared.access import require_self, require_user, signed_in
-from subgraphs.shared.errors import limit_exceeded, not_found, unavailable
+from subgraphs.shared.errors import channel_timeout, limit_exceeded, not_found, unavailable
 from subgraphs.shared.nodes import node_id, node_key
 from subgraphs.shared.schema import assumed_size
 
@@ -155,10 +156,7 @@ class ChannelMutations:
             await asyncio.sleep(TEST_POLL_SECONDS)
             if (result := await connections.database.read(_test_result, before, position)) is not None:
                 return result
-        raise unavailable(
-            "The test message is queued, but the service has not answered yet. "
-            "If it does not arrive, the channel's `lastError` will say why."
-        )
+        raise await connections.database.read(_no_result_error, before.id)
 
     @strawberry.field(description="Removes a channel with its unsent messages.", directives=[signed_in()])
     async def remove_channel(self, info: Info, id: strawberry.ID) -> strawberry.ID:
@@ -188,12 +186,9 @@ def _missing_mail_settings(settings: Settings) -> list[str]:
 
 def _find_or_add(connection: Connection, user: str, url: str, parsed: urls.Channel, now: Millis) -> Endpoint:
     """Returns the user's channel for this destination, locked. With two, they would get every alert twice."""
-    is_email = parsed.service == urls.EMAIL
-    for endpoint in endpoints.lock_of_users(connection, [user]):
-        if endpoint.channel == parsed.service:
-            other = urls.parse_channel(endpoint.url)
-            if other.label.lower() == parsed.label.lower() if is_email else other.options == parsed.options:
-                return endpoint
+    for endpoint in endpoints.lock_of_user(connection, user):
+        if endpoint.channel and _destination(urls.parse_channel(endpoint.url)) == _destination(parsed):
+            return endpoint
     new = Endpoint(
         secrets.token_hex(12),
         user,
@@ -203,11 +198,15 @@ def _find_or_add(connection: Connection, user: str, url: str, parsed: urls.Chann
         added_at=now,
         since_position=events.head(connection),
         channel=parsed.service,
-        state=State.UNCONFIRMED if is_email else State.ACTIVE,
+        state=State.UNCONFIRMED if parsed.service == urls.EMAIL else State.ACTIVE,
     )
     if not endpoints.add_endpoint(connection, new, MAX_CHANNELS):
         raise limit_exceeded(f"You can have at most {MAX_CHANNELS} channels; remove one first.")
     return new
+
+
+def _destination(channel: urls.Channel) -> object:
+    return channel.label.lower() if channel.service == urls.EMAIL else channel.options
 
 
 def _mailbox(address: str) -> str:
@@ -225,7 +224,7 @@ def _count(connection: Connection, subjects: Mapping[Quota, str]) -> None:
 
 def _lock_channel(connection: Connection, user: str, id: str) -> Endpoint:
     key = node_key("channel", id)
-    for endpoint in endpoints.lock_of_users(connection, [user]):
+    for endpoint in endpoints.lock_of_user(connection, user):
         if endpoint.id == key and endpoint.kind == EndpointKind.CHANNEL:
             return endpoint
     raise not_found("There is no channel with this id; `me { channels { id } }` lists yours.")
@@ -242,3 +241,13 @@ def _test_result(connection: Connection, before: Endpoint, position: int) -> boo
         # The test waits behind an older message for as long as that one fails.
         return False if channel.failures > before.failures else None
     return channel.last_error is None
+
+
+def _no_result_error(connection: Connection, id: str) -> GraphQLError:
+    """Tells a slow service from a missing worker, because only that is a failure of this server."""
+    channel = endpoints.endpoints_by_ids(connection, [id]).get(id)
+    # While a worker is sending, `due_at` is the end of its claim, which is in the future.
+    if channel and channel.due_at is not None and channel.due_at <= clock.now():
+        return unavailable("The test message is queued, but the `deliveries` worker has not sent it yet.")
+    message = "The service has not answered yet. If the test fails, the channel's last error will say why."
+    return channel_timeout(message)

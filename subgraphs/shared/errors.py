@@ -23,5 +23,9 @@ def cursor_expired(message: str) -> GraphQLError:
     return GraphQLError(message, extensions={"code": "CURSOR_EXPIRED"})
 
 
+def channel_timeout(message: str) -> GraphQLError:
+    return GraphQLError(message, extensions={"code": "CHANNEL_TIMEOUT"})
+
+
 def unavailable(message: str) -> GraphQLError:
     return GraphQLError(message, extensions={"code": "SUBGRAPH_UNAVAILABLE"})

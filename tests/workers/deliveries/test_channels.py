@@ -242,8 +242,19 @@ async def test_tests_are_limited_and_an_unanswered_one_is_not_reported_as_sent(a
     monkeypatch.setattr(channels, "MAX_TEST_WAIT", 0)
     id = (await api.value(ADD, url=services.ntfy_url))["id"]
     for _ in range(20):
-        assert "has not answered yet" in await api.error(TEST, id=id)
+        assert (await api.error(TEST, id=id)).startswith("SUBGRAPH_UNAVAILABLE: The test message is queued")
     assert "LIMIT_EXCEEDED: The limit is 20 test messages" in await api.error(TEST, id=id)
+
+
+@embedded_only
+async def test_a_slow_service_is_not_reported_as_a_failure_of_the_server(connections, api, monkeypatch):
+    monkeypatch.setattr(channels, "MAX_TEST_WAIT", 0)
+    id = (await api.value(ADD, url="ntfy://127.0.0.1/topic"))["id"]
+    await api.error(TEST, id=id)
+    assert await connections.database.write(
+        queue.claim, "worker", {False: 1}, clock.now(), clock.now() + HOUR
+    )
+    assert (await api.error(TEST, id=id)).startswith("CHANNEL_TIMEOUT: The service has not answered yet")
 
 
 @embedded_only
