@@ -92,6 +92,9 @@ async def test_every_answer_to_others_is_the_same_with_and_without_private_alert
         await client.query(CREATE, ann)
         ids = await eventually(own_alert_ids)
 
+        # The owner asks first, so that the others would get her answers if those were cached.
+        for probe in PROBES:
+            await client.execute(probe, ann)
         assert await answers(PROBES) == before
         for id in ids:
             unknown = await answers(BY_ID, id=f"{id}0")
