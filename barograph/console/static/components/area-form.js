@@ -11,6 +11,7 @@ import { asyncForm, segmentedControl } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { formatEnum } from "../ui/labels.js";
 import { areaHref, card } from "../ui/layout.js";
+import { formatNumber } from "../ui/units.js";
 import { areaDrawing, drawingState, drawnInput } from "./area-drawing.js";
 import { outlineMap } from "./area-map.js";
 import { fieldError, fieldRow, labelledField, menuField, textField } from "./setup-fields.js";
@@ -21,7 +22,8 @@ const MODES = { polygon: "Polygon", circle: "Circle", geoJson: "GeoJSON", zones:
 // `outline` is that of the GeoJSON `text`. If it has none, `problem` says why.
 const NO_GEOJSON = { text: "", outline: null, problem: null };
 const MAX_NAME = 100;
-// This only protects the browser. The server's limit applies to the text without its white space.
+// The server's limit. A file may be larger, because its white space is not sent.
+const MAX_CHARACTERS = 1_000_000;
 const MAX_FILE_MB = 5;
 
 export function areaForm() {
@@ -111,7 +113,13 @@ function extentInput({ mode, zones, geoJson }, drawing) {
   if (mode !== "geoJson") return drawnInput(drawing, mode);
   if (!geoJson.outline)
     throw fieldError("area-geojson", geoJson.problem ?? "Open a GeoJSON file, or paste its text.");
-  return { geoJson: JSON.stringify(JSON.parse(geoJson.text)) };
+  const compact = JSON.stringify(JSON.parse(geoJson.text));
+  if (compact.length > MAX_CHARACTERS)
+    throw fieldError(
+      "area-geojson",
+      `The outline has over ${formatNumber(MAX_CHARACTERS)} characters. Simplify it first.`,
+    );
+  return { geoJson: compact };
 }
 
 function geoJsonFields(form) {

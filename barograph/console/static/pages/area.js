@@ -69,6 +69,6 @@ function outlineView(area) {
   const warnings = warningAreas().data?.nodes;
   return whenLoaded(areaOutline(area), (outline) => [
     outlineMap(outline, warnings && areaScene(warnings)),
-    h("p", { class: "more muted" }, "The dashed line is your area. Shaded areas are official warnings."),
+    h("p", { class: "more muted" }, "The dashed line is your area. Solid lines are official warnings."),
   ]);
 }
