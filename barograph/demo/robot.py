@@ -4,21 +4,19 @@ Its posts give the feed and the trending hashtags something to show.
 """
 
 import asyncio
-from typing import Any
+from functools import partial
 
 import aiohttp
 
-from barograph.admin import tokens
+from barograph.demo.api_client import execute
 from barograph.demo.safety import ROBOT_USER
 from barograph.demo.simulation import STORM_DURATION, STORM_RISE_DURATION, StormSchedule
 from core import clock
 from core.connections import Connections
-from core.errors import UnavailableError
 from core.security.identity import USER_PREFIX, Profile
 from gateway.auth.own_tokens import AccessClaims
 
 _ROBOT_CLAIMS = AccessClaims(USER_PREFIX + ROBOT_USER, profile=Profile(name="Demo robot"))
-_TOKEN_TTL_SECONDS = 60
 _CONDITIONS_QUERY = """query RobotLook($id: ID!) {
   location(id: $id) { name current { pressure windGust } }
 }"""
@@ -45,26 +43,12 @@ async def keep_posting(connections: Connections, url: str, storms: StormSchedule
 async def _post_report(
     connections: Connections, session: aiohttp.ClientSession, location_id: str, is_at_peak: bool
 ) -> None:
-    token = (await tokens.load_keyring(connections)).access_token(
-        _ROBOT_CLAIMS, clock.now(), _TOKEN_TTL_SECONDS
-    )
-    location = (await _execute(session, token, _CONDITIONS_QUERY, id=location_id))["location"]
+    send = partial(execute, connections, session, _ROBOT_CLAIMS)
+    location = (await send(_CONDITIONS_QUERY, id=location_id))["location"]
     text = f"A #simulated #storm is on its way to {location['name']}. Watch the #pressure."
     if is_at_peak and (current := location["current"]):
         text = (
             f"The #simulated #storm has reached {location['name']}: "
             f"#gusts of {current['windGust']:.0f} m/s at {current['pressure']:.0f} hPa."
         )
-    await _execute(session, token, _POST_MUTATION, id=location_id, text=text)
-
-
-async def _execute(session: aiohttp.ClientSession, token: str, query: str, **variables: str) -> Any:
-    body, headers = {"query": query, "variables": variables}, {"Authorization": f"Bearer {token}"}
-    try:
-        async with session.post("/graphql", json=body, headers=headers) as response:
-            result = await response.json()
-    except aiohttp.ClientError as error:
-        raise UnavailableError(f"the API did not respond: {error}") from error
-    if errors := result.get("errors"):
-        raise UnavailableError(errors[0]["message"])
-    return result["data"]
+    await send(_POST_MUTATION, id=location_id, text=text)

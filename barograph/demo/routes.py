@@ -11,20 +11,16 @@ import msgspec
 from barograph.admin import tokens
 from barograph.demo import safety
 from barograph.demo.simulation import STORM_DURATION, StormSchedule
+from barograph.demo.visitor import VISITOR_CLAIMS
 from barograph.serving.process import Process
 from core import clock
 from core.connections import Connections
 from core.errors import UnavailableError
 from core.http.asgi import App, Receive, Scope, Send, respond, respond_problem
 from core.http.graphql import RejectedRequestError
-from core.security.identity import OPERATOR_SCOPE, USER_PREFIX, Profile
 from gateway.auth import forms
-from gateway.auth.own_tokens import AccessClaims
 
 TOKEN_SECONDS = 2 * 3600
-_VISITOR_CLAIMS = AccessClaims(
-    USER_PREFIX + safety.VISITOR_USER, OPERATOR_SCOPE, Profile(name="Demo visitor")
-)
 
 
 def add_routes(
@@ -64,7 +60,7 @@ def add_routes(
     async def sign_in(scope: Scope) -> object:
         require_interactive(scope)
         keyring = await tokens.load_keyring(connections)
-        return {"token": keyring.access_token(_VISITOR_CLAIMS, clock.now(), TOKEN_SECONDS)}
+        return {"token": keyring.access_token(VISITOR_CLAIMS, clock.now(), TOKEN_SECONDS)}
 
     process.routes["/demo"] = _route("GET", get_state)
     process.routes["/demo/storm"] = _route("POST", start_storm)

@@ -2,7 +2,8 @@
 
 The demo gives an administrator's token to anyone who clicks its sign-in button. The checks here turn that off
 unless the server is local, the request is local, and the database holds only the demo's own data. The demo
-creates stations and two users, but no partners (API clients) or weather providers.
+creates stations and two users, but no partners (API clients) or weather providers. Rules, areas and
+channels belong to users, so a database with anyone else's counts as real.
 """
 
 from ipaddress import IPv4Address, IPv6Address, ip_address

@@ -7,7 +7,7 @@ import shlex
 from functools import partial
 from ipaddress import ip_address
 
-from barograph.demo import robot, safety, simulation, stations, surroundings
+from barograph.demo import robot, safety, simulation, stations, surroundings, visitor
 from barograph.demo.routes import add_routes
 from barograph.demo.simulation import StormSchedule
 from barograph.serving.process import Process
@@ -58,6 +58,9 @@ async def add_demo(process: Process, connections: Connections, address: Address,
             if "/graphql" in process.routes:
                 post_reports = partial(robot.keep_posting, connections, address.url, storms)
                 process.start(keep_running("the demo's robot", post_reports))
+                if not read_only_reason:
+                    add_examples = partial(visitor.add_examples, connections, address.url)
+                    process.start(retry_until_available("the demo's examples", add_examples))
 
     process.on_listening.append(start_simulation)
 
