@@ -6,15 +6,20 @@ one with `--live`, a plain one, and two with a real OpenID provider, of which on
 Playwright runs its own event loop while the `browser` fixture exists, so no test here may be async.
 """
 
+import email.policy
 from contextlib import contextmanager
+from queue import SimpleQueue
 
 import pytest
+from aiosmtpd.controller import Controller
 from playwright.sync_api import expect, sync_playwright
 
 from core.settings import Settings
 from tests.console.browser_session import TIMEOUT_MS, BrowserSession
+from tests.support.asgi_server import free_port
 from tests.support.deployment import Deployment, environment
 from tests.support.fixtures import cluster_settings, seeded_embedded_settings
+from tests.support.node import node_modules
 from tests.support.oidc_provider import running_oidc_provider
 from tests.support.providers import running_providers
 from tests.support.tools import tool
@@ -47,6 +52,11 @@ def browser():
     expect.set_options(timeout=TIMEOUT_MS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+
+
+@pytest.fixture(scope="package")
+def axe_script():
+    return (node_modules("axe-core@4.14.1") / "node_modules/axe-core/axe.min.js").read_text()
 
 
 # tests/support/xdist_groups.py groups tests by this fixture's parameter, so these all run in one process.
@@ -104,10 +114,30 @@ def _server_with_sign_in(settings, folder):
         yield server
 
 
+class Mailbox(SimpleQueue):
+    """An aiosmtpd handler that is also the queue of the messages that it has received."""
+
+    async def handle_DATA(self, server, session, envelope):  # noqa: N802
+        self.put(email.message_from_bytes(envelope.content, policy=email.policy.default))
+        return "250 OK"
+
+
 @pytest.fixture(scope="package")
-def embedded_server(browser, tmp_path_factory):
+def mailbox():
+    """Receives the e-mail of `embedded_server`."""
+    handler, port = Mailbox(), free_port()
+    handler.url = f"smtp://127.0.0.1:{port}"
+    server = Controller(handler, hostname="127.0.0.1", port=port, ready_timeout=60)
+    server.start()
+    yield handler
+    server.stop()
+
+
+@pytest.fixture(scope="package")
+def embedded_server(browser, mailbox, tmp_path_factory):
     folder = tmp_path_factory.mktemp("embedded")
-    with _server_with_sign_in(seeded_embedded_settings(folder, **SITE_SETTINGS), folder) as server:
+    settings = seeded_embedded_settings(folder, smtp_url=mailbox.url, **SITE_SETTINGS)
+    with _server_with_sign_in(settings, folder) as server:
         yield server
 
 

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from playwright.sync_api import expect
 
-from core.weather.alerts import Alert, AlertChange, AlertEvent, AlertKind, Severity
+from core.weather.alerts import NO_LOCATION, Alert, AlertChange, AlertEvent, AlertKind, Owner, Severity
 from tests.console.browser_session import MUNICH, unique
 from tests.workers.deliveries.browser import AUTH, P256DH
 from workers.deliveries.messages import event_body
@@ -207,8 +207,7 @@ def test_push_notifications_sound_for_each_worsening_and_end_when_their_user_lea
         plain.button("Notify this browser").click()
         expect(plain.card("Push notifications")).to_contain_text("This browser")
 
-    def push(change, severity):
-        alert = Alert("1", "1", "reef", AlertKind.HIGH_WIND, severity, "A gale.", "reef", 0, 0)
+    def show(change, alert):
         body = event_body(AlertEvent(1, change, alert, 0), "Reef").decode()
         message = {"origin": url, "registrationId": workers[-1]["registrationId"], "data": body}
         displayed.clear()
@@ -217,6 +216,12 @@ def test_push_notifications_sound_for_each_worsening_and_end_when_their_user_lea
         while not displayed:
             page.wait_for_timeout(50)
         [notification] = page.evaluate(LIST_NOTIFICATIONS)
+        return notification
+
+    def push(change, severity):
+        notification = show(
+            change, Alert("1", "1", "reef", AlertKind.HIGH_WIND, severity, "A gale.", "reef", 0, 0)
+        )
         assert notification.pop("text") == ["Alert for Reef", "A gale.", "../#/place/reef"]
         return notification["renotify"]
 
@@ -227,6 +232,13 @@ def test_push_notifications_sound_for_each_worsening_and_end_when_their_user_lea
     }
     push(AlertChange.RAISED, Severity.MODERATE)
     assert [push(AlertChange.UPDATED, Severity.SEVERE) for _ in range(2)] == [True, False]
+    for location, kind, origin_id, expected in (
+        (NO_LOCATION, AlertKind.OFFICIAL, "area:a1", ["Alert for Bay", "A gale.", "../#/area/a1"]),
+        ("reef", AlertKind.RULE, "rule:r1", ["Alert: Bay", "A gale.", "../#/place/reef"]),
+    ):
+        owner = Owner("pushed", origin_id, "Bay")
+        alert = Alert("1", "1", location, kind, Severity.SEVERE, "A gale.", "reef", 0, 0, owner=owner)
+        assert show(AlertChange.RAISED, alert)["text"] == expected
 
     plain.open("account")
     plain.button("Sign out").click()

@@ -122,8 +122,8 @@ def test_the_keyboard_alone_searches_opens_a_location_and_reads_a_chart(demo):
 
     chart = demo.card("Observed and forecast hours").get_by_role("slider")
     expect(chart).to_be_visible()
-    # The button that sends a storm and the station's link come first.
-    for _ in range(3):
+    # The links to past alerts, to signing in, to a rule and to the station come first.
+    for _ in range(5):
         keys.press("Tab")
     expect(chart).to_be_focused()
     keys.press("End")

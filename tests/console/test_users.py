@@ -42,6 +42,8 @@ def test_the_demo_user_can_save_subscribe_like_follow_and_open_the_operations_pa
     expect(demo.card("Trending tags")).to_contain_text("#storm")
 
     demo.open("alerts")
+    expect(demo.card("Rules")).to_contain_text("Gale")
+    expect(demo.card("Areas")).to_contain_text("Mid-Atlantic In force")
     with page.expect_response(lambda response: "ChangeSubscription" in (response.request.post_data or "")):
         page.get_by_label("Least severity for London").select_option("SEVERE")
     page.reload()
