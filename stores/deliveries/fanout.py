@@ -185,7 +185,8 @@ def _queue_or_split(connection: Connection, page: Page, now: Millis) -> None:
         subscriptions.wanting(message.position, message.kind, message.reach),
     )
     of_owners = select(message.user, message.position).where(in_batch, page.includes(message.user))
-    wanted = union_all(of_subscribers, of_owners).subquery()
+    # Postgres checks a row again after waiting for its lock, and that can lose rows of an inlined UNION.
+    wanted = union_all(of_subscribers, of_owners).cte().prefix_with("MATERIALIZED")
     entries = select(endpoint.id, wanted.c.position, endpoint.due_at, endpoint.state).where(
         endpoint.user == wanted.c.user, wanted.c.position > endpoint.since_position
     )

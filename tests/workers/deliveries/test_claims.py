@@ -4,10 +4,14 @@ import asyncio
 
 from sqlalchemy import select
 
-from stores.deliveries import channels, endpoints, queue
+from stores.deliveries import channels, endpoints, fanout, queue
 from stores.deliveries.endpoints import Endpoint, State
 from stores.deliveries.queue import Outcome
-from tests.support.fixtures import cluster_only, postgres_connection
+from tests.access.test_private_alerts import record
+from tests.subgraphs.alert.conftest import private_change
+from tests.support.fixtures import cluster_only, eventually, postgres_connection
+from tests.workers.deliveries.test_deliverer import add, raise_alerts
+from workers.deliveries import messages
 
 CAPACITY = {False: 10}
 
@@ -53,3 +57,24 @@ async def test_releasing_claims_and_forgetting_a_user_never_wait_for_a_second_se
     assert [one.endpoint.id for one in await write(queue.claim, "next", CAPACITY, 100, 200)] == ["a"]
     await write(queue.forget_user, "b")
     assert await write(lambda sql: sql.scalars(select(queue.messages.c.user)).all()) == ["a"]
+
+
+@cluster_only
+async def test_events_are_queued_for_an_endpoint_that_changes_while_its_lock_is_awaited(
+    connections, receiver
+):
+    write, url = connections.database.write, connections.settings.database_url
+    await add(connections, receiver, "/a", "/b")
+    await raise_alerts(connections, 2)
+    await record(connections, private_change("/a", "frost"))
+
+    async with postgres_connection(url) as other:
+        async with other.transaction():
+            await other.execute("UPDATE endpoints SET failures = 1")
+            queueing = asyncio.create_task(write(fanout.step, messages.event_body, 1))
+            is_blocking = "SELECT 1 FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+            await eventually(lambda: other.fetchval(is_blocking))
+        await queueing
+
+    queued = await write(lambda sql: sql.scalars(select(queue.queue.c.endpoint)).all())
+    assert sorted(queued) == ["/a"] * 3 + ["/b"] * 2
