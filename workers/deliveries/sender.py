@@ -27,6 +27,10 @@ MAX_RETRY_AFTER = HOUR
 UNSUBSCRIBED_STATUSES = (404, 410)
 # Standard Webhooks says that a sender should disable a webhook that responds with this.
 DISABLING_STATUS = 410
+# With these statuses a service rejects the message itself. A channel skips it after a few attempts, because
+# it would otherwise hold up every later alert.
+REJECTION_STATUSES = (400, 413, 422)
+ATTEMPTS_WHEN_REJECTED = 5
 
 logger = logging.getLogger(__name__)
 
@@ -102,8 +106,9 @@ def decide_outcome(delivery: Delivery, result: PostResult, settings: Settings, n
         return failure._replace(disables=is_disabled, is_gone=is_dead and not is_disabled)
     # A channel is never removed, so that its user can see why its alerts have stopped.
     has_expired = not delivery.notice and decode_direct_message(delivery.body).expires_at < retry_at
+    is_rejected = result.status in REJECTION_STATUSES and endpoint.failures + 1 >= ATTEMPTS_WHEN_REJECTED
     return failure._replace(
-        retry_at=None if has_expired else retry_at, disables=is_dead or result.is_permanent
+        retry_at=None if has_expired or is_rejected else retry_at, disables=is_dead or result.is_permanent
     )
 
 

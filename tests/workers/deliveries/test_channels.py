@@ -258,6 +258,17 @@ async def test_a_slow_service_is_not_reported_as_a_failure_of_the_server(connect
 
 
 @embedded_only
+async def test_a_message_that_is_always_rejected_does_not_hold_up_the_next(
+    connections, api, worker, services
+):
+    await api.value(ADD, url=DISCORD_URL)
+    services.fail(400, count=5)
+    await raise_alerts(connections, 2)
+    await drained(connections)
+    assert (len(services.requests["discord"]), (await api.channel())["failing"]) == (6, False)
+
+
+@embedded_only
 @pytest.mark.parametrize("status", [404, 500])
 async def test_a_dead_channel_is_disabled_until_a_test_succeeds(
     connections, api, worker, services, skip_ahead, status
