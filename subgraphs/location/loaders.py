@@ -18,7 +18,7 @@ from core.events.changes import tag
 from core.weather.current import Observation, SourceState
 from core.weather.events import DATA_POINT_NAMES
 from core.weather.local_time import local_day
-from stores import air_quality, alerts, current
+from stores import air_quality, alerts, cache_tags, current, forecasts
 from stores.air_quality import AirQualityHour
 from stores.demand import DemandKey, Subject
 from stores.history import days, summaries
@@ -98,6 +98,13 @@ class Loaders(CacheableContext):
         """The fetches that the caller's rate limit refused."""
         self._fetches_left = dict.fromkeys((Subject.FORECAST, Subject.AIR_QUALITY), MAX_FETCHES_PER_RESPONSE)
         self._asking = asyncio.Lock()
+        self._with_nearby_tags: set[str] = set()
+
+    def depend_on_nearby_forecasts(self, location: Location) -> None:
+        # Near a pole there are hundreds of cells, and a query can ask for a location's forecast many times.
+        if location.id not in self._with_nearby_tags:
+            self._with_nearby_tags.add(location.id)
+            self.depends_on(*map(cache_tags.forecast_in_cell, forecasts.terrain_cells(location)))
 
     @cached_property
     def by_id(self) -> Loader[str, Location]:

@@ -22,7 +22,6 @@ from core.weather.providers import OPEN_METEO_AIR, credits_for
 from stores import cache_tags, locations
 from stores.air_quality import AirQualityHour
 from stores.demand import Subject
-from stores.forecasts import terrain_cells
 from stores.history.days import ObservedDays
 from stores.locations import points
 from stores.search_index.documents import SearchHit
@@ -226,7 +225,7 @@ class Location(Node):
         shown = await loaders.forecast(self.stored, fetch=fetch)
         loaders.depends_on(tag("forecast", self.id), tag("forecast", shown.owner))
         if shown.has_searched_nearby:
-            loaders.depends_on(*map(cache_tags.forecast_in_cell, terrain_cells(self.stored)))
+            loaders.depend_on_nearby_forecasts(self.stored)
         if fetch and Subject.FORECAST in loaders.demand.subjects:
             # Only a query that is not served from the cache can have the forecast refreshed.
             loaders.expire_at(shown.check_again_at(loaders.now))
