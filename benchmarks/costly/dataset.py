@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from datetime import date
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from core import clock
@@ -19,15 +20,20 @@ from core.connections import Connections
 from core.events.posts import MAX_POST_LENGTH
 from core.events.traffic import Totals, TrendKind
 from core.security.identity import Identity
-from core.weather.alerts import Alert, AlertChange, AlertKind, Change, Severity
+from core.weather.alerts import NO_LOCATION, Alert, AlertChange, AlertKind, Change, Severity, private_alert_id
+from core.weather.areas.records import Area
 from core.weather.events import Condition, Measurements, new_reading
 from core.weather.forecasts import Step, new_forecast
 from core.weather.providers import OPEN_METEO
+from core.weather.rules.criteria import Criterion
+from core.weather.rules.records import Rule
+from core.weather.rules.wording import Basis, Finding
 from core.weather.topics import WEATHER, by_location
 from core.weather.warnings.shapes import Polygon, Shapes
+from core.weather.warnings.zones import NamedZone
 from stores import air_quality, current, forecasts, trending
 from stores.air_quality import AirQualityHour
-from stores.alerts import events, subscriptions
+from stores.alerts import areas, events, rules, subscriptions, zone_names
 from stores.bookkeeping import lags
 from stores.deliveries import endpoints
 from stores.feed import follows, posts
@@ -48,6 +54,7 @@ HISTORY_DAYS = 1826  # The number of days in five years.
 _LOCATIONS, _STATIONS = 100, 200
 _STATIONS_AT_CENTRE, _STATIONS_WITH_ALL_HOURS = 20, 5
 _WARNING_AREAS, _OUTLINE_VERTICES = 40, 3000
+_NAMED_ZONES = 5000
 _LONDON_ID = "2643743"
 # A query that makes the server load every subgraph.
 EVERY_SUBGRAPH = """{ trendingTags(last: {length: 1, unit: DAYS}) { name } feed { nodes { author { name }
@@ -103,6 +110,7 @@ def _build(connection: Connection, now: Millis) -> Dataset:
     _add_forecasts(connection, location_ids, now)
     _add_warnings(connection, location_ids, now)
     _add_warning_areas(connection)
+    _add_rules_and_areas(connection, location_ids, now)
     _add_users_and_posts(connection, location_ids, now)
     _add_traffic(connection, location_ids, now)
     names = [name for name in _random_measurements(random.Random()).by_name() if name != "condition"]
@@ -248,6 +256,29 @@ def _add_warning_areas(connection: Connection) -> None:
     add_areas(connection, {f"area-{n}": outline() for n in range(_WARNING_AREAS)})
 
 
+def _add_rules_and_areas(connection: Connection, location_ids: list[str], now: Millis) -> None:
+    """Gives the user as many as allowed. No worker raises an alert for them, so nothing is delivered."""
+    hot = Criterion("temperature", is_above=True, threshold=64, forecast_hours=24)
+    owned = [
+        Rule(f"r{n}", USER, "Heat", Severity.MINOR, hot, location, None, location, "UTC", now)
+        for n, location in enumerate(location_ids[: rules.MAX_RULES])
+    ]
+    for rule in owned:
+        rule.begin_episode(Finding(Basis.FORECAST, OPEN_METEO, now, 65), now)
+    rules.put(connection, owned)
+    codes = tuple(f"ZONE{n}" for n in range(_NAMED_ZONES))
+    zone_names.learn(connection, [NamedZone(code, (f"New York {code}",), "office") for code in codes], now)
+    for n in range(areas.MAX_AREAS):
+        area = Area(f"area:{n}", USER, "County", Severity.MINOR, now, zones=codes[:100])
+        areas.add(connection, area, [], area.zones)
+        warning = Alert("", "", NO_LOCATION, AlertKind.OFFICIAL, Severity.SEVERE, "Gale", "office", now, now)
+        active = (
+            replace(warning, id=private_alert_id(area.id, number), owner=area.owner)
+            for number in range(_WARNINGS_PER_LOCATION)
+        )
+        events.record(connection, [Change(AlertChange.RAISED, alert) for alert in active], now)
+
+
 def _add_users_and_posts(connection: Connection, location_ids: list[str], now: Millis) -> None:
     keys = [f"spotter{n}" for n in range(_USERS)]
     for key in keys:
@@ -264,7 +295,9 @@ def _add_users_and_posts(connection: Connection, location_ids: list[str], now: M
         push_key = b"key" if n % 2 else None
         url = f"https://127.0.0.1/{n}/".ljust(2000, "x")
         endpoint = endpoints.Endpoint(f"e{n}", USER, url, b"secret", push_key, now, events.head(connection))
-        endpoints.add_endpoint(connection, endpoint, limit=10)
+        channel = endpoint._replace(id=f"c{n}", url=f"ntfy://127.0.0.1/{n}", push_key=None, channel="ntfy")
+        for added in (endpoint, channel):
+            endpoints.add_endpoint(connection, added, limit=10)
     text = " ".join(f"#hail{n}" for n in range(20)).ljust(MAX_POST_LENGTH, "!")
     posts.put(
         connection,

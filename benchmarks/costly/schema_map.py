@@ -114,7 +114,9 @@ class SchemaMap:
     def leaves(self, type_name: str) -> list[str]:
         fields = self._object(type_name).fields.items()
         scalar_fields = [
-            name for name, field in fields if is_leaf_type(get_named_type(field.type)) and not field.args
+            name
+            for name, field in fields
+            if is_leaf_type(get_named_type(field.type)) and field.args.keys() <= {"units"}
         ]
         return scalar_fields or ["__typename"]
 
