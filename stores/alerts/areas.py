@@ -33,7 +33,8 @@ from core.clock import Millis
 from core.database import rows
 from core.database.base import Key, metadata
 from core.weather.alerts import Alert, EndReason
-from core.weather.areas.records import Area, Bounds, Shape
+from core.weather.areas.records import Area, Shape
+from core.weather.warnings.shapes import Bounds
 from stores.alerts import area_samples, area_storms, events, latest, warnings
 
 MAX_AREAS = 25
@@ -140,21 +141,9 @@ def add(connection: Connection, area: Area, bounds: Collection[Bounds], codes: C
         area_storms.restart(connection)
     area = replace(area, since_position=events.head(connection))
     rows.put_new(connection, areas, [(area.id, area.user, msgspec.json.encode(area))])
-    rows.put_new(
-        connection,
-        boxes,
-        [
-            (
-                next(height for height in _HEIGHTS if north - south <= height),
-                south,
-                area.id,
-                west,
-                north,
-                east,
-            )
-            for south, west, north, east in bounds
-        ],
-    )
+    for south, west, north, east in bounds:
+        height = next(height for height in _HEIGHTS if north - south <= height)
+        rows.put_new(connection, boxes, [(height, south, area.id, west, north, east)])
     rows.put_new(connection, area_zones, [(area.id, Origin.CHOSEN.value, code) for code in codes])
     rows.put_new(connection, queue, [(area.id, True, 0)])
 
@@ -269,9 +258,14 @@ def zones_of(connection: Connection, ids: Iterable[str]) -> dict[str, Zones]:
     return found
 
 
-def change_zones(connection: Connection, id: str, old: Zones, new: Zones) -> None:
-    rows.remove(connection, area_zones, [(id, *zone) for zone in old - new])
-    rows.put_new(connection, area_zones, [(id, *zone) for zone in new - old])
+def update_zones(connection: Connection, id: str, found: Zones) -> set[str]:
+    """Stores the zones that were found in a polygon or circle, and returns the codes that have changed."""
+    old = zones_of(connection, [id])[id]
+    # Zones from NWS are kept, because they stay true when the point that had them expires.
+    lost = {(origin, code) for origin, code in old - found if origin == Origin.OPERATOR}
+    rows.remove(connection, area_zones, [(id, *zone) for zone in lost])
+    rows.put_new(connection, area_zones, [(id, *zone) for zone in found - old])
+    return {code for _, code in lost | (found - old)}
 
 
 def in_zones(connection: Connection, codes: Iterable[str], origins: Collection[Origin]) -> set[str]:

@@ -13,8 +13,9 @@ from sqlalchemy import Connection, bindparam, select
 
 from core.clock import Millis
 from core.database import rows
+from core.weather.warnings.shapes import Bounds
 from stores.alerts import warnings
-from stores.alerts.warnings import Bounds, bounds, episode_alerts, episodes, named_zones, rechecks
+from stores.alerts.warnings import bounds, episode_alerts, episodes, named_zones, rechecks
 
 
 class Recheck(NamedTuple):

@@ -32,6 +32,7 @@ from core.weather.warnings.all_clears import area_keys, with_all_clears
 from core.weather.warnings.bulletins import Bulletin, WarningEvent
 from core.weather.warnings.hazards import StoredBulletin
 from core.weather.warnings.reissues import is_same_warning
+from core.weather.warnings.shapes import Bounds
 from stores.alerts import all_clears
 
 episodes = Table(
@@ -100,9 +101,6 @@ rechecks = Table(
     Column("location", Key, primary_key=True, index=True),
     Column("token", BigInteger, nullable=False),
 )
-
-Bounds = tuple[float, float, float, float]
-"""A box's south, west, north and east edges, in degrees."""
 
 _decode = msgspec.json.Decoder(Bulletin).decode
 
@@ -217,7 +215,7 @@ def update_alert_ids(
     connection: Connection, id: str, active: Collection[str], ended: Collection[str]
 ) -> None:
     rows.put(connection, episode_alerts, [(alert, id) for alert in active])
-    rows.remove(connection, episode_alerts, [(alert,) for alert in ended])
+    forget_alerts(connection, ended)
 
 
 def forget_alerts(connection: Connection, ids: Collection[str]) -> None:

@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from core import clock, work
 from core.errors import BadInputError
 from core.text import check_visible
-from core.weather.areas.records import ID_PREFIX, Area, Bounds, Circle, Shape
+from core.weather.areas.records import ID_PREFIX, Area, Circle, Shape
 from core.weather.warnings.bulletins import zone_code
+from core.weather.warnings.shapes import Bounds
 from stores import locations
 from stores.alerts import zones
 from stores.locations import Location, points, search
@@ -97,8 +98,10 @@ def _read_shape(area: Area, geojson: str) -> tuple[NewArea, Shape]:
     from core.weather.areas.geojson import read_outline
     from core.weather.areas.geometry import AreaShapes
 
-    polygons = None
-    if not (shape := area.circle or b""):
+    shape: Shape
+    if area.circle:
+        shape, polygons = area.circle, None
+    else:
         outline = read_outline(geojson)
         shape, polygons = outline.shape, (outline.shape, outline.geojson)
         area = replace(area, vertices=outline.vertices)
@@ -106,9 +109,8 @@ def _read_shape(area: Area, geojson: str) -> tuple[NewArea, Shape]:
     inner = shapes.inner_points()
     spread = (points.point_at(*point) for point in (*inner, *shapes.grid_points()))
     samples = {point.id for point in spread if zones.is_covered_by_nws(point)}
-    return NewArea(
-        replace(area, time_zone=time_zone_at(*inner[0])), shapes.bounds(), samples, polygons
-    ), shape
+    area = replace(area, time_zone=time_zone_at(*inner[0]))
+    return NewArea(area, shapes.bounds(), samples, polygons), shape
 
 
 def _towns_to_sample(shape: Shape, largest_first: list[Location]) -> list[str]:

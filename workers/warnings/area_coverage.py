@@ -9,8 +9,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from core.database.base import Database
-from core.weather.areas.records import Area, Bounds
+from core.weather.areas.records import Area
 from core.weather.warnings.hazards import ActiveHazard
+from core.weather.warnings.shapes import Bounds
 from stores.alerts import areas, zones
 from stores.alerts.areas import Origin
 from workers.warnings import area_reader

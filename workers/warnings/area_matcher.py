@@ -15,11 +15,11 @@ from core import clock
 from core.clock import SECOND, Millis
 from core.connections import Connections
 from core.errors import SqlError, UnavailableError
-from core.weather.areas.records import Area, Bounds
-from core.weather.warnings.shapes import Point
+from core.weather.areas.records import Area
+from core.weather.warnings.shapes import Bounds, Point
 from stores import locations
 from stores.alerts import area_samples, area_storms, areas, rechecks, zones
-from stores.alerts.areas import Origin, Queued, Zones
+from stores.alerts.areas import Queued, Zones
 from stores.bookkeeping import worker_errors
 from stores.locations.geometry import Box
 from workers.runtime.failures import describe_error
@@ -97,10 +97,8 @@ class AreaMatcher:
         if not (batch := [area for area in batch if area.since_position <= progress.position]):
             return
         ids = [area.id for area in batch]
-        shapes, bounds = (
-            await area_reader.load_shapes(database, batch),
-            await database.read(areas.bounds_of, ids),
-        )
+        shapes = await area_reader.load_shapes(database, batch)
+        bounds = await database.read(areas.bounds_of, ids)
         found = await self._zones_inside(shapes, bounds) if shapes else {}
         reaches = await database.read(_reaches_of_zone_areas, batch)
         storms = await self._storms.storms_in(batch, shapes)
@@ -108,23 +106,19 @@ class AreaMatcher:
         def write(connection: Connection) -> None:
             if not area_storms.is_unchanged(connection, progress):
                 return
-            existing = areas.zones_of(connection, areas.existing(connection, ids))
+            existing = areas.existing(connection, ids)
             matched = [area for area in batch if area.id in existing]
             areas.dequeue(connection, [entries[id] for id in existing])
             for area in matched:
-                old = existing[area.id]
-                # Zones from NWS are kept, because they stay true when the point that had them expires.
-                new = found.get(area.id, set()) | {zone for zone in old if zone[0] != Origin.OPERATOR}
-                areas.change_zones(connection, area.id, old, new)
-                changed = {code for _, code in old ^ new}
                 if area.zones:
-                    codes, boxes = reaches[area.id]
+                    reach = reaches[area.id]
                     active = areas.active_alerts(connection, area.user, [area.id])
                     rechecks.add_by_alerts(connection, area.id, [alert.id for alert in active])
                 else:
-                    codes, boxes = changed, bounds[area.id] if entries[area.id].is_new else []
-                rechecks.add_by_zones(connection, area.id, codes)
-                rechecks.add_by_bounds(connection, area.id, boxes)
+                    changed = areas.update_zones(connection, area.id, found.get(area.id, set()))
+                    reach = _Reach(changed, bounds[area.id] if entries[area.id].is_new else [])
+                rechecks.add_by_zones(connection, area.id, reach.codes)
+                rechecks.add_by_bounds(connection, area.id, reach.boxes)
             self._storms.record(connection, matched, storms, now)
 
         await database.write(write)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, TypeVar
 from sqlalchemy import Connection
 
 from core.database.base import Database
-from core.weather.areas.records import Area, Bounds, Shape
+from core.weather.areas.records import Area, Shape
+from core.weather.warnings.shapes import Bounds
 from stores.alerts import areas, zones
 
 if TYPE_CHECKING:

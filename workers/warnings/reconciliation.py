@@ -30,10 +30,10 @@ from core.weather.alerts import (
 )
 from core.weather.areas.records import Area as WatchedArea
 from core.weather.warnings.hazards import ActiveHazard, early_end_reason, find_active_hazards
-from core.weather.warnings.shapes import Point
+from core.weather.warnings.shapes import Bounds, Point
 from stores import alerts
 from stores.alerts import areas, warnings, zones
-from stores.alerts.warnings import Bounds, Episode
+from stores.alerts.warnings import Episode
 from stores.locations import points, search
 from workers.warnings.area_coverage import AreaCoverage
 from workers.warnings.area_reader import in_chunks

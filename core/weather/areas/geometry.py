@@ -14,8 +14,8 @@ import numpy as np
 import shapely  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
-from core.weather.areas.records import Bounds, Circle, Shape
-from core.weather.warnings.shapes import STEPS_PER_DEGREE, Point, unpack
+from core.weather.areas.records import Circle, Shape
+from core.weather.warnings.shapes import STEPS_PER_DEGREE, Bounds, Point, unpack
 
 Polygons = NDArray[np.object_]
 

@@ -23,9 +23,6 @@ from core.weather.alerts import (
 
 ID_PREFIX = "area:"
 
-Bounds = tuple[float, float, float, float]
-"""A box's south, west, north and east edges, in degrees. It does not cross the antimeridian."""
-
 
 class Circle(NamedTuple):
     latitude: float

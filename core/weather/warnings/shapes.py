@@ -13,6 +13,8 @@ import msgspec
 from core.errors import BadInputError
 
 Point = tuple[float, float]
+Bounds = tuple[float, float, float, float]
+"""A box's south, west, north and east edges, in degrees."""
 Ring = list[Point]
 
 # Coordinates are stored as integer steps of about one metre.
@@ -98,8 +100,7 @@ def ring_of(points: Sequence[Point]) -> Ring:
     return ring
 
 
-def bounds(ring: Ring) -> tuple[float, float, float, float]:
-    """Returns the ring's bounding box as (south, west, north, east)."""
+def bounds(ring: Ring) -> Bounds:
     latitudes, longitudes = zip(*ring, strict=True)
     return min(latitudes), min(longitudes), max(latitudes), max(longitudes)
 
