@@ -128,6 +128,8 @@ class Alert(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", gc=
     """Set for a private alert, which only this user may see. Its id must come from `private_alert_id`."""
     wordings: dict[str, Wording] | None = None
     """The texts in each system of units in which they differ from `headline` and `description`."""
+    peak: float = 0
+    """For a storm, the speed in m/s or the pressure drop in hPa that its headline reports."""
 
     @property
     def audience(self) -> str:

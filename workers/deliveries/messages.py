@@ -26,7 +26,7 @@ class Request(NamedTuple):
 def event_body(event: AlertEvent, location_name: str | None) -> bytes:
     alert = event.alert
     fields = {field.encode_name: getattr(alert, field.name) for field in msgspec.structs.fields(alert)}
-    del fields["wordings"]
+    del fields["wordings"], fields["peak"]
     if owner := fields.pop("owner"):
         fields["origin"] = {"id": owner.origin_id, "name": owner.origin_name}
     fields |= {

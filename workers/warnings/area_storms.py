@@ -17,7 +17,6 @@ from core.clock import Millis
 from core.connections import Connections
 from core.weather.alerts import Alert, AlertChange, AlertKind, Change, EndReason
 from core.weather.areas.records import Area, storm_change
-from core.weather.storms import peaks
 from core.weather.storms.detector import STORM_KINDS
 from stores import alerts, locations
 from stores.alerts import area_storms, areas, cursors, detector_state, zones
@@ -216,7 +215,7 @@ def _worst_and_ended(storms: Sequence[Storm], kind: AlertKind) -> tuple[Alert | 
     of_kind = [storm.alert for storm in storms if storm.alert.kind is kind]
     worst = min(
         (alert for alert in of_kind if not alert.end_reason),
-        key=lambda alert: (-alert.severity.rank, -peaks.value_in(alert.headline), alert.starts_at, alert.id),
+        key=lambda alert: (-alert.severity.rank, -alert.peak, alert.starts_at, alert.id),
         default=None,
     )
     return worst, [alert for alert in of_kind if alert.end_reason]

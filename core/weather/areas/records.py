@@ -85,6 +85,7 @@ def storm_change(
         headline=worst.headline,
         description=worst.description,
         wordings=worst.wordings,
+        peak=worst.peak,
         source=worst.source,
     )
     if updated == current:

@@ -34,6 +34,7 @@ class AlertDetails(NamedTuple):
     headline: str
     description: str | None
     wordings: dict[str, Wording] | None = None
+    peak: float = 0
 
 
 class EpisodeCause(NamedTuple):

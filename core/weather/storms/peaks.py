@@ -4,7 +4,6 @@ An alert remembers its storm's few highest values, so that the next one can take
 corrected or deleted.
 """
 
-import re
 from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
@@ -33,12 +32,13 @@ class Peak(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """For a drop, the pressure that it fell to."""
 
 
-class PeakTexts(NamedTuple):
+class PeakFields(NamedTuple):
     """The fields of an `Alert` that describe a peak."""
 
     headline: str
     description: str | None
     wordings: dict[str, Wording] | None
+    peak: float
 
 
 def highest(peaks: Iterable[Peak]) -> list[Peak]:
@@ -47,16 +47,10 @@ def highest(peaks: Iterable[Peak]) -> list[Peak]:
     return sorted(distinct, key=_order, reverse=True)[:PEAKS_KEPT]
 
 
-def describe(peak: Peak, source: str) -> PeakTexts:
+def describe(peak: Peak, source: str) -> PeakFields:
     write = partial(_write_drop if peak.field == PRESSURE_FIELD else _write_wind, peak, source)
     metric = write("METRIC")
-    return PeakTexts(metric.headline, metric.description, other_wordings(write))
-
-
-def value_in(headline: str) -> float:
-    """Returns the peak that a storm's metric headline reports. An alert has it in no other field."""
-    number = re.search(r"\d+\.\d", headline)
-    return float(number[0]) if number else 0
+    return PeakFields(metric.headline, metric.description, other_wordings(write), peak.value)
 
 
 def _order(peak: Peak) -> tuple[float, Millis, str]:
