@@ -51,6 +51,11 @@ spec:
     - type: kafka
       metadata:
         <<: *lag
+        consumerGroup: barograph.alerts.changes
+        topic: barograph.changes
+    - type: kafka
+      metadata:
+        <<: *lag
         consumerGroup: barograph.forecast-alerts.changes
         topic: barograph.changes
     - type: kafka

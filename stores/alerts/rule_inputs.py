@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from functools import partial
 from typing import NamedTuple
 
-from sqlalchemy import BigInteger, Column, Connection, Table
+from sqlalchemy import BigInteger, Column, Connection, Table, select
 
 from core.clock import DAY, HOUR, Millis
 from core.database import rows
@@ -25,7 +25,8 @@ from core.weather.rules import forecasts as forecast_rules
 from core.weather.rules.criteria import Criterion
 from core.weather.rules.forecasts import Period
 from core.weather.rules.readings import SourceSeries
-from core.weather.rules.series import Source, instant_value, last_measured
+from core.weather.rules.series import Source
+from core.weather.rules.values import instant_value, last_measured
 from stores import air_quality, current, forecasts, locations
 from stores.alerts import forecast_state
 from stores.current import SourceKey
@@ -178,6 +179,10 @@ def await_measurements(connection: Connection, keys: Collection[tuple[str, str]]
     if keys:
         rows.put(connection, awaited, [(*key, now + AWAIT_FOR) for key in keys])
         connection.execute(awaited.delete().where(awaited.c.expires_at < now))
+
+
+def awaited_locations(connection: Connection) -> set[str]:
+    return set(connection.scalars(select(awaited.c.location).distinct()))
 
 
 def take_arrived(connection: Connection, ids: Collection[str], now: Millis) -> set[tuple[int, str]]:

@@ -170,7 +170,7 @@ class Review:
         (state.source_location, state.source), state.distance_km = key, candidate.distance_km
         if key not in self._sources:
             self._sources[key] = self._new_source(key)
-        followed, replayed = self._sources[key], Series(criterion.measurement, criterion.sum_minutes)
+        followed, replayed = self._sources[key], Series.for_criterion(criterion)
         source = rule_inputs.source(self._connection, key, followed)
         since = max(state.selected_at - MAX_READING_AGE, now - MAX_CATCH_UP)
         stored_points = readings.replay_for([rule], replayed, source, since, now + HOUR)

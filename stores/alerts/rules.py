@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import msgspec
-from sqlalchemy import BigInteger, Column, Connection, Index, Integer, LargeBinary, Row, Table, select
+from sqlalchemy import BigInteger, Column, Connection, Index, Integer, LargeBinary, Row, Table, func, select
 
 from core.clock import Millis
 from core.database import rows
@@ -87,7 +87,7 @@ def of_user(connection: Connection, user: str) -> list[Rule]:
 
 
 def count_of_user(connection: Connection, user: str) -> int:
-    return len(connection.scalars(select(rules.c.id).where(rules.c.user == user)).all())
+    return connection.scalar(select(func.count()).where(rules.c.user == user)) or 0
 
 
 def following(connection: Connection, source: SourceKey, measurement: str) -> list[Rule]:

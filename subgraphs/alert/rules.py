@@ -11,13 +11,14 @@ from sqlalchemy import Connection
 from core import clock, work
 from core.clock import Millis
 from core.errors import BadInputError
+from core.rates.rate import Rate
 from core.text import check_visible
 from core.weather import measurements
 from core.weather.current import STALE_AFTER
 from core.weather.rules.criteria import FORECAST_MEASUREMENTS, SUMMABLE_KINDS, checked_criterion
 from core.weather.rules.records import ID_PREFIX, Rule, RuleStatus
 from core.weather.rules.templates import TEMPLATES
-from stores import locations
+from stores import demand, locations
 from stores.alerts import rules
 from stores.alerts.rule_reviews import Review
 from stores.stations import registry
@@ -35,8 +36,9 @@ from subgraphs.shared.weather import Units
 T = TypeVar("T")
 
 MAX_NAME_LENGTH = 100
-# The charges to the request's CPU budget, in units of about one microsecond. Starting a rule replays its
-# source's recent readings.
+# Starting a rule replays its source's recent readings, and live ones wait meanwhile.
+SAVES = Rate(300, 3600)
+# The charges to the request's CPU budget, in units of about one microsecond.
 RULE_WORK, ALERT_WORK, WRITE_WORK = 30, 150, 10_000
 
 strawberry.enum(
@@ -272,7 +274,17 @@ async def _put_rule(info: Info, id: str | None, input: AlertRuleInput) -> AlertR
         return _with_statuses(connection, [rule], now)[0]
 
     await work.checkpoint(WRITE_WORK)
+    # This has its own transaction, so that the limits' lock is not held during the replay.
+    await connections.database.write(_count_save, identity.id)
     return AlertRule.from_record(await connections.database.write(write))
+
+
+def _count_save(connection: Connection, user_id: str) -> None:
+    demand.lock(connection, ())
+    if not demand.take_from_limit(connection, f"rules {user_id}", 1, SAVES, clock.now()):
+        raise limit_exceeded(
+            f"You can create or update rules {SAVES.requests} times an hour; try again later."
+        )
 
 
 def _own_rule(connection: Connection, user: str, key: str) -> Rule:

@@ -53,7 +53,7 @@ class _FollowedSource:
             batch = unretracted(columns_of(event), retracted)
             for series in self.followed.series:
                 if len(batch) and not series.skip(batch, source):
-                    for reading in batch.only(series.inputs).readings(event.source, event.location):
+                    for reading in series.inputs_of(batch).readings(event.source, event.location):
                         self._observe(connection, series, reading, source)
         else:
             for series in self.followed.series:
@@ -76,7 +76,7 @@ class _FollowedSource:
                 connection, self.key, series.measurement
             )
             self._loaded_states |= {rule.id: msgspec.msgpack.encode(rule.state) for rule in loaded}
-        return [rule for rule in loaded if readings.follows(rule, series)]
+        return [rule for rule in loaded if series.serves(rule.criterion)]
 
 
 class RuleCache:

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from core import clock
 from core.clock import SECOND, Millis
 from core.connections import Connections
-from core.events.changes import tag
+from core.events.changes import INVALIDATE_ALL_TAG, tag
 from core.log.base import Message
 from core.settings import Settings
 from core.weather.rules.records import Rule
@@ -41,6 +41,9 @@ def on_changes(settings: Settings, connection: Connection, tags: list[str]) -> l
         {name.removeprefix(prefix) for name in tags if name.startswith(prefix)}
         for prefix in (FORECAST_PREFIX, _CURRENT_PREFIX, _FIRST_READING_PREFIX)
     )
+    # The tags of some readings may have been lost.
+    if INVALIDATE_ALL_TAG in tags:
+        with_reading |= rule_inputs.awaited_locations(connection)
     if not (with_forecast or with_reading or first_readings):
         return []
     # With the lock, a rule that is being created either sees the changed data itself or is found here.

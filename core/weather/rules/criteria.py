@@ -116,7 +116,7 @@ def _without_noise(value: float) -> float:
 
 def _valid_range(criterion: Criterion) -> tuple[float, float]:
     kind = kind_of(criterion.measurement)
-    return kind.low, math.inf if criterion.sum_minutes else kind.high
+    return kind.low, kind.high * (criterion.sum_minutes or 1)
 
 
 def checked_criterion(

@@ -15,7 +15,8 @@ from core.weather.outlook import Outlook
 from core.weather.rules import readings
 from core.weather.rules.criteria import SUMMABLE_KINDS, Criterion
 from core.weather.rules.records import Episode, Rule
-from core.weather.rules.series import Point, instant_value, sent_value
+from core.weather.rules.series import Point
+from core.weather.rules.values import instant_value, sent_value
 from core.weather.rules.wording import Basis, Finding
 from core.weather.storms.samples import Sample
 from core.weather.summary import higher, lower
@@ -121,6 +122,8 @@ def evaluate_forecast(rule: Rule, steps: Sequence[Step], now: Millis) -> list[Ch
     # cannot take the alert back, or two that disagree would raise and clear it in turn.
     is_own = all(period.source == episode.finding.source for period in periods)
     may_weaken = is_own or now - (state.since or 0) >= SOURCE_PRECEDENCE
+    if finding and _is_next_spell(criterion, episode, finding, periods, now):
+        return [*rule.end_episode(now, EndReason.EXPIRED), *evaluate_forecast(rule, steps, now)]
     if finding:
         state.since = now
         return _update(rule, episode, finding, now)
@@ -132,6 +135,14 @@ def evaluate_forecast(rule: Rule, steps: Sequence[Step], now: Millis) -> list[Ch
     if is_calm and may_weaken and periods and periods[-1].end >= min(end, stop):
         return rule.end_episode(now, EndReason.CLEARED)
     return []
+
+
+def _is_next_spell(
+    criterion: Criterion, episode: Episode, finding: Finding, periods: Sequence[Period], now: Millis
+) -> bool:
+    """Returns whether the alert's weather is over, so that the finding is news, like a second frost."""
+    has_lull = any(criterion.levels.is_calm(period.value) for period in periods if period.end <= finding.time)
+    return has_lull and episode.starts_at <= now <= finding.time - SIGNIFICANT_SHIFT
 
 
 def _is_unknown(criterion: Criterion, period: Period) -> bool:

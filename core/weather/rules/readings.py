@@ -12,7 +12,7 @@ from core.weather.alerts import Change, EndReason
 from core.weather.events import Retraction
 from core.weather.rules.records import Rule, RuleState
 from core.weather.rules.series import MAX_GAP, Point, Series, Source
-from core.weather.rules.wording import Finding
+from core.weather.rules.wording import Basis, Finding
 from core.weather.storms.detector import MAX_READING_AGE, MIN_SILENCE
 from core.weather.storms.replay import REPLAY_PERIOD
 
@@ -27,12 +27,7 @@ class SourceSeries(msgspec.Struct, array_like=True):
     """Changes whenever anything but the worker's consumer changes one of the source's rules."""
 
     def series_of(self, rule: Rule) -> Series | None:
-        return next((series for series in self.series if follows(rule, series)), None)
-
-
-def follows(rule: Rule, series: Series) -> bool:
-    criterion = rule.criterion
-    return criterion.measurement == series.measurement and criterion.sum_minutes == series.sum_minutes
+        return next((series for series in self.series if series.serves(rule.criterion)), None)
 
 
 def observe(rule: Rule, point: Point) -> list[Change]:
@@ -41,7 +36,10 @@ def observe(rule: Rule, point: Point) -> list[Change]:
     if state.replayed and not sample.supersedes(state.replayed):
         return []
     state.replayed = None
-    finding, episode = rule.measured(sample), state.episode
+    channel, episode = point.channels[0] if point.channels else "", state.episode
+    finding = Finding(
+        Basis.MEASURED, state.source, sample.time, sample.value, state.distance_km, channel=channel
+    )
     # The reading that raised the alert was corrected before a newer one arrived.
     is_correction = episode and (episode.finding.source, episode.finding.time) == (
         finding.source,
@@ -66,7 +64,11 @@ def evaluate(
     if duration is None:
         return []
     if state.episode:
-        return rule.end_episode(sample.time, EndReason.CLEARED) if duration >= settle_time else []
+        if duration < settle_time:
+            return []
+        # That the other sensors are dry says nothing about one that has stopped reporting.
+        is_lost = point.channels and state.episode.finding.channel not in ("", *point.channels)
+        return rule.end_episode(sample.time, EndReason.SOURCE_LOST if is_lost else EndReason.CLEARED)
     if may_raise and duration >= rule.criterion.for_minutes * MINUTE:
         return [rule.begin_episode(finding, sample.time)]
     return []

@@ -21,7 +21,7 @@ from core.weather.alerts import (
     private_alert_id,
 )
 from core.weather.rules.criteria import Criterion
-from core.weather.rules.wording import Basis, Finding, wording
+from core.weather.rules.wording import Finding, wording
 from core.weather.storms.samples import Sample
 
 ID_PREFIX = "rule"
@@ -134,7 +134,3 @@ class Rule(msgspec.Struct, array_like=True):
             owner=Owner(self.user, f"{ID_PREFIX}:{self.id}", self.name, self.time_zone),
             wordings=other_wordings(write, self.criterion.units),
         )
-
-    def measured(self, sample: Sample) -> Finding:
-        state = self.state
-        return Finding(Basis.MEASURED, state.source, sample.time, sample.value, state.distance_km)

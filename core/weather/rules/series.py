@@ -5,39 +5,32 @@ field may only be added at the end.
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Sequence
 from math import inf
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from core.clock import MINUTE, Millis
-from core.weather import derived, rain
+from core.weather import rain
 from core.weather.columns import Columns
-from core.weather.derived import LIGHTNING_COUNTER, RAIN_COUNTER
-from core.weather.events import STANDARD_FIELDS, Measurements, Reading
-from core.weather.providers import METAR
+from core.weather.derived import RAIN_COUNTER
+from core.weather.events import Reading
+from core.weather.rules import thinning
+from core.weather.rules.criteria import Criterion
+from core.weather.rules.values import (
+    AMOUNT_INPUTS,
+    CHANNEL_PATTERNS,
+    RAIN_RATE,
+    input_names,
+    instant_value,
+    sent_value,
+)
 from core.weather.storms.samples import Sample
 
 MAX_GAP = 90 * MINUTE
 """Nothing is assumed about a longer time between two readings. Hourly readings may be half an hour late."""
-
-RAIN_RATE = "rainRate"
-# For the measurements that a source need not send itself: the amount that they come from, and its counter.
-_AMOUNT_INPUTS = {
-    "precipitation": ("precipitation", RAIN_COUNTER),
-    RAIN_RATE: ("precipitation", RAIN_COUNTER),
-    "lightningStrikes": ("lightningStrikes", LIGHTNING_COUNTER),
-}
-_OTHER_INPUTS = {
-    "dewPoint": ("temperature", "humidity"),
-    "feelsLike": ("temperature", "humidity", "windSpeed"),
-    "windGust": ("windSpeed",),
-}
-# Amounts are added as whole thousandths, so that a total does not depend on the order of additions.
-_SCALE = 1000
 
 
 class Source(NamedTuple):
@@ -58,37 +51,8 @@ class Point(NamedTuple):
     follows_gap: bool = False
     is_partial: bool = False
     """True for a total whose window is not covered by readings, so that the real total may be higher."""
-
-
-def sent_value(values: Measurements, name: str) -> float | None:
-    if field := STANDARD_FIELDS.get(name):
-        value: float | None = getattr(values, field)
-        return value
-    return values.sensors.get(name) if values.sensors else None
-
-
-def instant_value(values: Measurements, name: str, source: str) -> float | None:
-    """Returns a value that was sent, or that can be derived from the same reading."""
-    if (sent := sent_value(values, name)) is not None:
-        return sent
-    if name == "dewPoint":
-        return derived.dew_point(values.temperature, values.humidity)
-    if name == "feelsLike":
-        return derived.feels_like(values.temperature, values.humidity, values.wind_speed)
-    # An airport reports a gust only if it is well above the wind speed.
-    return values.wind_speed if name == "windGust" and source == METAR else None
-
-
-def last_measured(name: str, source: str, times: Mapping[str, Millis]) -> Millis:
-    """Returns when a source last had a value for a rule, or 0. `times` has that for each name it sent."""
-    candidates = [times.get(input_name, 0) for input_name in (name, *_AMOUNT_INPUTS.get(name, ()))]
-    if name == "dewPoint":
-        candidates.append(min(times.get("temperature", 0), times.get("humidity", 0)))
-    elif name == "feelsLike":
-        candidates.append(times.get("temperature", 0))
-    elif name == "windGust" and source == METAR:
-        candidates.append(times.get("windSpeed", 0))
-    return max(candidates)
+    channels: Sequence[str] = ()
+    """For a series of several channels, the names of those that are reporting. The first has the value."""
 
 
 class Amounts(msgspec.Struct, array_like=True):
@@ -122,7 +86,7 @@ class Amounts(msgspec.Struct, array_like=True):
         return rain.rate(self.periods)
 
     def add(self, time: Millis, amount: float) -> None:
-        if scaled := round(amount * _SCALE):
+        if scaled := round(amount * thinning.SCALE):
             index = bisect_left(self.minutes, minute := _next_minute(time))
             if self.minutes[index : index + 1] != [minute]:
                 self.minutes.insert(index, minute)
@@ -135,7 +99,7 @@ class Amounts(msgspec.Struct, array_like=True):
         if expired := bisect_left(self.minutes, _next_minute(start) + 1):
             self.total -= sum(self.by_minute[:expired])
             del self.minutes[:expired], self.by_minute[:expired]
-        return self.total / _SCALE
+        return self.total / thinning.SCALE
 
 
 def _next_minute(time: Millis) -> Millis:
@@ -153,23 +117,41 @@ class Series(msgspec.Struct, array_like=True):
     high: float = -inf
     wake_at: float = 0
     """A value from `low` to `high` changes no rule before `wake_at`, so the rules need not be loaded."""
+    channels: dict[str, Sample] | None = None
+    """If the series has the worst value of several channels, the newest sample of each, by its name."""
+    worst_is_lowest: bool = False
 
-    @property
-    def inputs(self) -> tuple[str, ...]:
-        name = self.measurement
-        return name, *_AMOUNT_INPUTS.get(name, ()), *_OTHER_INPUTS.get(name, ())
+    @classmethod
+    def for_criterion(cls, criterion: Criterion) -> Self:
+        series = cls(criterion.measurement, criterion.sum_minutes)
+        if criterion.measurement in CHANNEL_PATTERNS:
+            series.channels, series.worst_is_lowest = {}, not criterion.is_above
+        return series
+
+    def serves(self, criterion: Criterion) -> bool:
+        return (
+            criterion.measurement == self.measurement
+            and criterion.sum_minutes == self.sum_minutes
+            and (self.channels is None or self.worst_is_lowest != criterion.is_above)
+        )
+
+    def inputs_of(self, readings: Columns) -> Columns:
+        return readings.only(input_names(self.measurement, readings.names))
 
     @property
     def has_memory(self) -> bool:
         """Whether a value depends on earlier readings."""
-        return bool(self.sum_minutes) or self.measurement in _AMOUNT_INPUTS
+        return bool(self.sum_minutes) or self.measurement in AMOUNT_INPUTS
 
     def observe(self, reading: Reading, source: Source) -> Point | None:
         """Adds a reading. Returns its point, unless it has no value, or is late or a duplicate."""
+        if self.channels is not None:
+            return self._observe_channels(self.channels, reading, source)
         if not self.has_memory:
             value = instant_value(reading.values, self.measurement, source.name)
             return None if value is None else self._advance(reading, value, source)
-        if all(sent_value(reading.values, name) is None for name in self.inputs):
+        inputs = (self.measurement, *AMOUNT_INPUTS.get(self.measurement, ()))
+        if all(sent_value(reading.values, name) is None for name in inputs):
             return None
         if self.amounts and reading.time > self.amounts.last_time:
             return self._accumulate(self.amounts, reading, source)
@@ -195,23 +177,29 @@ class Series(msgspec.Struct, array_like=True):
         Points are left out if they are on the same side of all `levels` as their neighbours.
         """
         self.newest, self.amounts = None, Amounts() if self.has_memory else None
-        stored = stored.only(self.inputs)
+        self.channels = None if self.channels is None else {}
+        stored = self.inputs_of(stored)
         stored = stored.take(np.flatnonzero(~np.isnan(stored.values).all(axis=0)))
         if not len(stored):
             return []
-        stored = stored.merged()
-        readings = stored.take(self._significant(stored, since, levels)).readings(
-            source.name, source.location
-        )
+        thinned = thinning.Thinning(
+            self.measurement,
+            self.sum_minutes * MINUTE,
+            source.time_zone,
+            self._longest_period(source),
+            since,
+            levels,
+        ).apply(stored.merged())
+        readings = thinned.readings(source.name, source.location)
         points = (self.observe(reading, source) for reading in readings)
         return [point for point in points if point and point.sample.time >= since]
 
     def skip(self, batch: Columns, source: Source) -> bool:
         """Adds a batch of readings at once, if it is certain to change no rule. Returns whether it did."""
-        if set(self.inputs).isdisjoint(batch.names):
+        if not input_names(self.measurement, batch.names):
             return True
         values, times, newest = batch.get(self.measurement), batch.times, self.newest
-        if self.has_memory or values is None or newest is None:
+        if self.has_memory or self.channels is not None or values is None or newest is None:
             return False
         gaps = np.diff(times, prepend=newest.time)
         # A missing value makes the extremes NaN, which fails the comparisons.
@@ -236,16 +224,37 @@ class Series(msgspec.Struct, array_like=True):
         self.newest = sample
         return Point(sample, previous is None or sample.time - previous.time > source.max_gap, is_partial)
 
+    def _observe_channels(
+        self, channels: dict[str, Sample], reading: Reading, source: Source
+    ) -> Point | None:
+        sensors = reading.values.sensors or {}
+        if not (names := input_names(self.measurement, sensors)):
+            return None
+        for name in names:
+            if (sample := Sample.from_reading(reading, sensors[name])).supersedes(channels.get(name)):
+                channels[name] = sample
+        sign = 1 if self.worst_is_lowest else -1
+        reporting = sorted(
+            (name for name, sample in channels.items() if reading.time - sample.time <= source.max_gap),
+            key=lambda name: (sign * channels[name].value, name),
+        )
+        point = self._advance(reading, channels[reporting[0]].value, source) if reporting else None
+        return point and point._replace(channels=reporting)
+
+    def _longest_period(self, source: Source) -> float:
+        """Returns how far apart two counter values may be for their rise to count at the later one."""
+        return min(source.max_gap, 1.5 * self.sum_minutes * MINUTE or inf)
+
     def _accumulate(self, amounts: Amounts, reading: Reading, source: Source) -> Point | None:
         time, values, window = reading.time, reading.values, self.sum_minutes * MINUTE
         previous_time, amounts.last_time = amounts.last_time, time
-        amount_name, counter = _AMOUNT_INPUTS.get(self.measurement, (self.measurement, ""))
+        amount_name, counter = AMOUNT_INPUTS.get(self.measurement, (self.measurement, ""))
         period, counted_at = None, time
         if (total := sent_value(values, counter)) is not None:
             period = amounts.count(counter, rain.Count(time, total), source.time_zone)
         if (sent := sent_value(values, amount_name)) is not None:
             period = rain.Period(previous_time or None, time, sent)
-        elif period and period.start and time - period.start > min(source.max_gap, 1.5 * window or inf):
+        elif period and period.start and time - period.start > self._longest_period(source):
             # The counter rose at some time during a gap, so that counts only while the window covers the gap.
             counted_at = period.start + 1
 
@@ -264,31 +273,3 @@ class Series(msgspec.Struct, array_like=True):
         elif period and counted_at == time:
             value = period.amount
         return None if value is None else self._advance(reading, value, source)
-
-    def _significant(self, stored: Columns, since: Millis, levels: Collection[float]) -> NDArray[np.bool_]:
-        """Returns a mask that leaves out the inner readings of runs in which nothing happens.
-
-        A day of readings a second apart would otherwise take a second to replay.
-        """
-        times, values = stored.times, stored.values
-        if self.has_memory:
-            amount_name, _ = _AMOUNT_INPUTS.get(self.measurement, (self.measurement, ""))
-            amounts = stored.get(amount_name)
-            keys = np.nan_to_num(values, nan=-1)
-            changes = (keys[:, 1:] != keys[:, :-1]).any(axis=0)
-            changes |= False if amounts is None else amounts[1:] > 0
-        else:
-            column = derived.with_temperatures(stored).get(self.measurement)
-            if column is None:
-                return np.ones(len(stored), np.bool_)
-            bounds = np.sort(np.array([*levels], np.float64))
-            sides = bounds.searchsorted(column, "left") + bounds.searchsorted(column, "right")
-            sides[np.isnan(column)] = -1
-            changes = sides[1:] != sides[:-1]
-        buckets = np.where(times < since, times // (10 * MINUTE), times // MINUTE)
-        edges = np.append(True, changes | (buckets[1:] != buckets[:-1]))
-        # A counter's amount depends on the `LOOK_BACK` values before it, so a few on each side are kept.
-        reach = rain.LOOK_BACK if self.has_memory else 1
-        kept: NDArray[np.bool_] = np.convolve(edges, np.ones(2 * reach + 1))[reach:-reach] > 0
-        kept[-reach:] = True
-        return kept

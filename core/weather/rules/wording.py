@@ -30,6 +30,8 @@ class Finding(msgspec.Struct, frozen=True, array_like=True, gc=False):
     distance_km: float = 0
     end: Millis = 0
     """For a forecast, the end of the last period in breach."""
+    channel: str = ""
+    """For a rule that watches several channels, the name of the one that has the value, such as `leak.2`."""
 
 
 def wording(
@@ -37,7 +39,7 @@ def wording(
 ) -> Callable[[str], Wording]:
     """Returns a function that writes the alert's texts in a system of units."""
     measurement, side = criterion.measurement, "above" if criterion.is_above else "below"
-    subject = f"{label_of(measurement)} at {place}"
+    subject = f"{label_of(finding.channel or measurement)} at {place}"
     window = f" in {_duration(criterion.sum_minutes)}" if criterion.sum_minutes else ""
     lasting = f" for {_duration(criterion.for_minutes)}" if criterion.for_minutes else ""
     when = f"{to_datetime(finding.time, ZoneInfo(time_zone)):%a %H:%M}"

@@ -4,6 +4,7 @@ import pytest
 
 from core import clock
 from core.http.graphql import Caller
+from core.rates.rate import Rate
 from core.security.identity import OPERATOR_SCOPE, Identity
 from core.weather.events import Measurements, new_reading
 from core.weather.topics import READINGS, WEATHER
@@ -99,6 +100,8 @@ async def test_a_bad_rule_is_refused_with_its_cause(call, monkeypatch):
         ({"measurement": "leak", "below": None, "above": 1}, "use `above: 0`"),
         ({"forMinutes": -1}, "`forMinutes` must be from 0 to 1,440"),
         ({"sumMinutes": 60}, "a total of temperature means nothing"),
+        (rain | {"sumMinutes": 60, "above": 1e308, "units": "IMPERIAL"}, "never `above` 1e+308 in"),
+        (rain | {"sumMinutes": 60, "above": 1e9}, "highest valid value is 120000 mm"),
         (rain | {"sumMinutes": 0}, "`sumMinutes` must be from 1 to 10,080"),
         (rain | {"measurement": "precipitationTotal", "sumMinutes": 60}, "use precipitation"),
         ({"forecastHours": 169}, "`forecastHours` must be from 1 to 168"),
@@ -141,3 +144,13 @@ async def test_every_template_and_measurement_kind_makes_a_valid_rule(call):
             "forecastHours": 12 if kind["forecastable"] else None,
         }
         assert (await call(CREATE, input=given))["measurement"] == given["measurement"]
+
+
+async def test_creating_and_updating_rules_share_a_rate_limit_for_each_user(call, monkeypatch):
+    monkeypatch.setattr("subgraphs.alert.rules.SAVES", Rate(2, 3600))
+    id = (await call(CREATE, input=FROST))["id"]
+    assert (await call(UPDATE, id=id, input=FROST))["id"] == id
+    refusal = "LIMIT_EXCEEDED: You can create or update rules 2 times an hour; try again later."
+    assert await call(CREATE, input=FROST) == await call(UPDATE, id=id, input=FROST) == refusal
+    assert await call(DELETE, id=id) == id
+    assert (await call(CREATE, Caller(identity=Identity("user:bob", 0)), input=FROST))["name"] == "Frost"

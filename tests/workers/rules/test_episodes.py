@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import groupby
 
 import pytest
@@ -123,13 +123,12 @@ async def test_random_weather_raises_the_calculated_episodes_in_any_batching(far
     assert await events_by_user(farm.connections) == {user: some for user, some in expected.items() if some}
 
 
-def buoy_year():
-    """Returns the hourly (time, °C) of 2003 at a Gulf of Mexico buoy, made 10 °C colder to have frost."""
-    lines = shared_path("weather/station-csv/ndbc-42040-2003.txt").read_text().splitlines()[1:]
+def newark_year():
+    """Returns the hourly (time, °C) of 2013 at Newark airport."""
+    lines = shared_path("weather/station-csv/newark-2013.csv").read_text().splitlines()[1:]
     return [
-        (to_millis(datetime(*map(int, fields[:4]), tzinfo=UTC)), round(float(fields[12]) - 10, 1))
-        for fields in map(str.split, lines)
-        if fields[12] != "999.0"
+        (to_millis(datetime.fromisoformat(time)), round((float(fahrenheit) - 32) / 1.8, 1))
+        for time, fahrenheit in (line.split(",") for line in lines)
     ]
 
 
@@ -180,4 +179,4 @@ async def check_year(connections, year, seed=0):
 
 
 async def test_a_real_year_raises_the_calculated_frosts_across_crashes(connections):
-    await check_year(connections, buoy_year())
+    await check_year(connections, newark_year())

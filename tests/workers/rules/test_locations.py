@@ -1,13 +1,14 @@
 """Rules on a location's current conditions, and on forecasts."""
 
 from core.clock import DAY, HOUR
+from core.events.changes import CHANGES, INVALIDATE_ALL_TAG
 from core.weather.providers import MET_NORWAY, METAR, OPEN_METEO
 from ingest.crawlers.crawler import resolve_locations
 from stores import air_quality, demand
 from stores.locations import points
 from tests.support.fixtures import embedded_only
 from tests.workers.rules.helpers import START, forecast, reading
-from workers import point_expiry
+from workers import current, point_expiry
 
 
 async def test_a_town_follows_its_nearest_station_whatever_the_others_say(farm):
@@ -155,3 +156,22 @@ async def test_a_point_with_a_rule_is_crawled_and_does_not_expire(farm):
     await farm.change(farm.rule, lambda review: review.stop(review.stored[farm.rule.id]))
     await point_expiry.expire_points(farm.connections, START + 16 * DAY)
     assert not await farm.read(points.in_use, [point])
+
+
+@embedded_only
+async def test_the_next_nights_frost_is_another_alert(farm):
+    await farm.send(forecast(0, temperature={2: -1, 3: -1, 5: -1, 26: -1, 27: -1}))
+    assert await farm.add_rule("temperature", below=0, forecast_hours=36, at="town") == ["RAISED 0"]
+    assert await farm.at(4 * 60) == await farm.at(5 * 60 + 45) == []
+    assert await farm.at(6 * 60) == ["EXPIRED 360", "RAISED 360"]
+    assert farm.last.starts_at == START + 26 * HOUR
+    assert await farm.at(7 * 60) == []
+
+
+@embedded_only
+async def test_a_rule_finds_its_nearer_station_after_changes_were_lost(farm):
+    await farm.send(reading(0, "orchard", humidity=50), reading(0, "hill", temperature=5))
+    await farm.add_rule("temperature", below=0, at="town")
+    await farm.write(current.apply, await farm.store(reading(1, "orchard", temperature=-5)))
+    await farm.write(farm.consumers[CHANGES.name].apply, [INVALIDATE_ALL_TAG])
+    assert await farm.events() == ["RAISED 1"]

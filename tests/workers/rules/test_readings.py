@@ -196,3 +196,24 @@ async def test_a_checkpoint_respects_the_rules_that_changed_since_the_worker_rea
     assert list(await farm.read(rules.by_ids, ["0", "1", "2"])) == ["2"]
     await farm.write(accounts.delete, farm.connections.log, "ann")
     assert await farm.read(rules.encoded_series, [("orchard", "orchard")]) == {}
+
+
+@embedded_only
+async def test_a_rule_without_a_channel_follows_the_worst_sensor_however_they_report(farm):
+    await farm.send(reading(0, soilMoisture__1=50, soilMoisture__2=15, **{"pm25.24h": 99, "pm25.1": 5}))
+    assert await farm.add_rule("pm25", above=35) == []
+    assert await farm.add_rule("soilMoisture", above=60) == []
+    assert await farm.add_rule("soilMoisture", below=20, at="orchard") == ["RAISED 0"]
+    assert farm.last.headline == "Mine: Soil moisture 2 at Orchard is 15%, below 20%."
+    assert await farm.send(reading(1, soilMoisture__1=61)) == ["RAISED 1"]
+
+    await farm.add_rule("leak", above=0)
+    assert await farm.send(reading(2, leak__1=0), reading(3, leak__cellar=1), reading(4, leak__1=0)) == [
+        "RAISED 3"
+    ]
+    assert farm.last.headline == "Mine: Leak (cellar) at Orchard is reported."
+    assert await farm.send(*batched([reading(5, leak__cellar=0), reading(6, leak__cellar=1)])) == [
+        "CLEARED 5",
+        "RAISED 6",
+    ]
+    assert await farm.series("leak.1", [0, 0], first=96) == ["SOURCE_LOST 97"]
