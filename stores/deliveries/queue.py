@@ -28,7 +28,15 @@ from core.database import rows
 from core.database.base import Key, metadata
 from core.weather.alerts import Alert, AlertChange
 from stores.alerts import events
-from stores.deliveries.endpoints import IS_FAILING, Endpoint, State, endpoints, lock_by_ids, lock_of_user
+from stores.deliveries.endpoints import (
+    IS_FAILING,
+    Endpoint,
+    EndpointKind,
+    State,
+    endpoints,
+    lock_by_ids,
+    lock_of_user,
+)
 from stores.users import profiles
 
 queue = Table(
@@ -101,7 +109,7 @@ class Delivery(NamedTuple):
     notice: Notice | None = None
     """None for a message from `add_message`, and for an event that was queued before channels existed."""
     units: str | None = None
-    """The system of units that a channel's user prefers."""
+    """The system of units that the user of a channel or device prefers."""
 
 
 class Outcome(NamedTuple):
@@ -180,8 +188,8 @@ def claim(
         row.position: (row.body, row.fingerprint, _decode_notice(row.notice) if row.notice else None)
         for row in rows.get(connection, messages, {(position,) for position in oldest.values()})
     }
-    readers = profiles.by_keys(connection, {endpoint.user for endpoint in due.values() if endpoint.channel})
-    units = {user: profile.units for user, profile in readers.items()}
+    readers = {endpoint.user for endpoint in due.values() if endpoint.kind != EndpointKind.WEBHOOK}
+    units = {user: profile.units for user, profile in profiles.by_keys(connection, readers).items()}
     return [
         Delivery(due[id], position, *contents[position], units.get(due[id].user))
         for id, position in oldest.items()

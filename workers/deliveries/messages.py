@@ -66,6 +66,8 @@ def push(delivery: Delivery, authorizer: web_push.Authorizer, now: Millis) -> Re
     device, message = delivery.endpoint, msgspec.json.decode(delivery.body)
     assert device.push_key
     alert = message["data"]["alert"]
+    if delivery.notice:
+        alert |= msgspec.structs.asdict(delivery.notice.alert.in_units(delivery.units))
     remaining = to_millis(datetime.fromisoformat(alert["endsAt"])) - now if alert["endsAt"] else LONGEST_TTL
     is_urgent = not alert["endReason"] and alert["severity"] not in ("MINOR", "MODERATE")
     headers = {

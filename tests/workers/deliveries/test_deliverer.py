@@ -7,14 +7,16 @@ from sqlalchemy import func, select
 
 from core import clock
 from core.clock import DAY, HOUR, MINUTE
+from core.database import rows
 from core.runtime.tasks import stop
 from core.security import web_push
 from core.settings import Settings
-from core.weather.alerts import Alert, AlertChange, AlertKind, Change, Severity
+from core.weather.alerts import Alert, AlertChange, AlertKind, Change, Severity, Wording
 from stores import alerts
 from stores.alerts import events, subscriptions
 from stores.deliveries import endpoints, fanout, push_key, queue
 from stores.deliveries.endpoints import Endpoint
+from stores.users import profiles
 from tests.support.fixtures import embedded_only, eventually, running
 from tests.workers.deliveries import browser
 from workers import deliveries as deliveries_worker
@@ -165,14 +167,15 @@ async def test_either_the_topic_or_the_poll_is_enough(connections, receiver, mon
 async def test_a_device_gets_a_push_that_fits_and_is_removed_once_it_is_gone(connections, receiver):
     await add(connections, receiver, "/phone", device=True)
     receiver.statuses["/phone"] = [201, 201, 410]
-    await raise_alerts(connections, ends_at=clock.now())
+    await connections.database.write(rows.put, profiles.users, [("/phone", None, None, None, "UK", 0)])
+    await raise_alerts(connections, ends_at=clock.now(), wordings={"UK": Wording("Gale in mph")})
     await raise_alerts(connections, 3, description='暴風"\n' * 3000, instruction="Stay in.")
     async with running(connections, deliveries_worker):
         await drained(connections)
     assert await connections.database.read(endpoints.endpoints_of_users, ["/phone"]) == {}
     short, long, _ = receiver.requests["/phone"]
     whole, cut = (json.loads(browser.decrypt(one.body)) for one in (short, long))
-    assert (whole["data"]["alert"]["headline"], "truncated" in whole) == ("Gale", False)
+    assert (whole["data"]["alert"]["headline"], "truncated" in whole) == ("Gale in mph", False)
     assert (cut["truncated"], cut["data"]["alert"]["instruction"]) == (True, "Stay in.")
     assert 4000 < len(long.body) <= 4096
     assert (short.headers["TTL"], long.headers["TTL"], long.headers["Urgency"]) == ("3600", "86400", "high")
