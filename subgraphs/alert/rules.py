@@ -1,7 +1,7 @@
 """Users' alert rules: their GraphQL types, queries and mutations."""
 
+import re
 import secrets
-import unicodedata
 from collections.abc import Callable
 from typing import NamedTuple, Self, TypeVar
 
@@ -36,6 +36,8 @@ from subgraphs.shared.weather import Units
 T = TypeVar("T")
 
 MAX_NAME_LENGTH = 100
+# It includes line separators, and the overrides of direction that would reverse the rest of a headline.
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # Starting a rule replays its source's recent readings, and live ones wait meanwhile.
 SAVES = Rate(300, 3600)
 # The charges to the request's CPU budget, in units of about one microsecond.
@@ -299,7 +301,7 @@ def _checked_input(input: AlertRuleInput) -> Callable[[Connection, str, Millis],
     """Validates what needs no database, and returns a function that builds the rule for a user."""
     name = checked_text("name", input.name, MAX_NAME_LENGTH).strip()
     check_visible("`name`", name)
-    if any(unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") for character in name):
+    if _CONTROL_CHARACTER.search(name):
         raise BadInputError("`name` must be one line, without control characters")
     location_id, station_id = _given(input.location_id), _given(input.station_id)
     if (location_id is None) == (station_id is None):

@@ -1,7 +1,7 @@
 """Evaluates users' rules on the readings that the `alerts` worker consumes.
 
 A source's series (see `core.weather.rules.series`) stay in memory between checkpoints. Its rules are loaded
-only for a value that could change one of them, so a reading costs the same however many rules there are.
+only for a value that could change one of them, so rules that share a series add nothing to a reading's cost.
 """
 
 from collections.abc import Collection, Iterable

@@ -75,7 +75,7 @@ async def review_due(connections: Connections, now: Millis) -> None:
     while due:
         if not has_caught_up and any(map(rules.source_of, due)):
             has_caught_up = await _has_caught_up(connections)
-        await database.write(_review, connections, [rule.id for rule in due], now, has_caught_up)
+        await database.write(review_rules, connections, [rule.id for rule in due], now, has_caught_up)
         due = await database.read(rules.due, now, RULES_PER_WRITE)
 
 
@@ -86,7 +86,7 @@ async def _has_caught_up(connections: Connections) -> bool:
     return True
 
 
-def _review(
+def review_rules(
     connection: Connection, connections: Connections, ids: Sequence[str], now: Millis, has_caught_up: bool
 ) -> None:
     rules.lock(connection)

@@ -39,8 +39,8 @@ def wording(
 ) -> Callable[[str], Wording]:
     """Returns a function that writes the alert's texts in a system of units."""
     measurement, side = criterion.measurement, "above" if criterion.is_above else "below"
-    subject = f"{label_of(finding.channel or measurement)} at {place}"
-    window = f" in {_duration(criterion.sum_minutes)}" if criterion.sum_minutes else ""
+    subject = f"{_label(finding.channel or measurement)} at {place}"
+    window = f" within {_duration(criterion.sum_minutes)}" if criterion.sum_minutes else ""
     lasting = f" for {_duration(criterion.for_minutes)}" if criterion.for_minutes else ""
     when = f"{to_datetime(finding.time, ZoneInfo(time_zone)):%a %H:%M}"
     distance = ", {} away" if finding.distance_km >= 0.1 else ""
@@ -53,8 +53,8 @@ def wording(
     def write(system: str) -> Wording:
         description = origin + distance.format(format_value("visibility", finding.distance_km, system)) + "."
         if kind_of(measurement).is_flag:
-            state = "is reported" if finding.value else "is no longer reported"
-            return Wording(f"{name}: {subject} {state}{lasting and ' and has been' + lasting}.", description)
+            state = ("has been" if lasting else "is") + (" reported" if finding.value else " absent")
+            return Wording(f"{name}: {subject} {state}{lasting}.", description)
         value = format_value(measurement, finding.value, system)
         threshold = _threshold(criterion, system)
         # Rounding can make a value look equal to the threshold that it has passed.
@@ -66,6 +66,14 @@ def wording(
         return Wording(f"{name}: {subject} {claim}{lasting}.", description)
 
     return write
+
+
+def _label(measurement: str) -> str:
+    label, channel = kind_of(measurement).label, measurement.partition(".")[2]
+    # "PM2.5 1" would read as one number.
+    return (
+        f"{label} (sensor {channel})" if label[-1].isdigit() and channel.isdigit() else label_of(measurement)
+    )
 
 
 def _threshold(criterion: Criterion, system: str) -> str:

@@ -86,6 +86,7 @@ async def test_a_bad_rule_is_refused_with_its_cause(call, monkeypatch):
     for change, cause in [
         ({"name": " \u200b"}, "`name` must be visible"),
         ({"name": "a\nb"}, "one line"),
+        ({"name": "a\u202eb"}, "without control characters"),
         ({"name": "x" * 101}, "longer than 100"),
         ({"locationId": "bay"}, "exactly one of `locationId` and `stationId`"),
         ({"stationId": None}, "exactly one of `locationId` and `stationId`"),

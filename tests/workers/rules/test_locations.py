@@ -1,13 +1,15 @@
 """Rules on a location's current conditions, and on forecasts."""
 
+from core import clock
 from core.clock import DAY, HOUR
-from core.events.changes import CHANGES, INVALIDATE_ALL_TAG
+from core.events.changes import CHANGES, INVALIDATE_ALL_TAG, change_messages
 from core.weather.providers import MET_NORWAY, METAR, OPEN_METEO
 from ingest.crawlers.crawler import resolve_locations
 from stores import air_quality, demand
+from stores.bookkeeping import losses
 from stores.locations import points
-from tests.support.fixtures import embedded_only
-from tests.workers.rules.helpers import START, forecast, reading
+from tests.support.fixtures import embedded_only, eventually, running
+from tests.workers.rules.helpers import START, Farm, forecast, reading
 from workers import current, point_expiry
 
 
@@ -175,3 +177,18 @@ async def test_a_rule_finds_its_nearer_station_after_changes_were_lost(farm):
     await farm.write(current.apply, await farm.store(reading(1, "orchard", temperature=-5)))
     await farm.write(farm.consumers[CHANGES.name].apply, [INVALIDATE_ALL_TAG])
     assert await farm.events() == ["RAISED 1"]
+
+
+async def test_the_consumer_of_changes_starts_on_a_log_that_was_trimmed_before_an_upgrade(connections):
+    log, consumer = connections.log, Farm(connections).consumers[CHANGES.name]
+    await log.prepare([CHANGES])
+    await log.append(change_messages(["current:town"]))
+    await log.trim(CHANGES.name, set(), clock.now() + HOUR)
+    await log.append(change_messages(["current:town"]))
+
+    async def has_caught_up():
+        return not await log.lag(consumer.name, CHANGES)
+
+    async with running(connections, consumer):
+        await eventually(has_caught_up)
+    assert not await connections.database.read(lambda c: c.execute(losses.losses.select()).all())

@@ -19,6 +19,14 @@ from tests.support.fixtures import cluster_only, eventually, running
 from tests.workers.alerts.helpers import consumers, feed, send
 from tests.workers.rules.helpers import add_places
 from workers import current
+from workers.rules import reviews
+
+
+async def review_repeatedly(connections):
+    ids = [f"{user}{number}" for user in ("ann", "bob", "gone") for number in range(12)]
+    for _ in range(15):
+        await connections.database.write(reviews.review_rules, connections, ids, clock.now(), False)
+        await asyncio.sleep(0.1)
 
 
 @cluster_only
@@ -70,7 +78,7 @@ async def test_each_alert_is_raised_and_ended_once_while_rules_come_and_go(conne
     async with running(connections, *consumers(connections), current):
         await feed(connections, *readings(-1, 5))
         editors = [edit("ann", "orchard", "orchard"), edit("bob", "town", None), edit("gone", "town", None)]
-        await asyncio.gather(report(), *editors)
+        await asyncio.gather(report(), review_repeatedly(connections), *editors)
         await feed(connections, *readings(100, -5))
         await eventually(has_one_alert_for_each_rule)
 

@@ -71,7 +71,7 @@ async def test_a_total_includes_the_rain_before_the_rule_was_created(farm):
     await farm.series("precipitationTotal", [100, 104, 0, 104, 108], every=10)
     assert await farm.add_rule("precipitation", above=10, sum_minutes=60) == []
     assert await farm.series("precipitationTotal", [110, 110.2], first=50, every=10) == ["RAISED 60"]
-    assert farm.last.headline == "Mine: Precipitation at Orchard is 10.2 mm in 1 hour, above 10 mm."
+    assert farm.last.headline == "Mine: Precipitation at Orchard is 10.2 mm within 1 hour, above 10 mm."
     assert await farm.add_rule("precipitation", above=10, sum_minutes=120) == ["RAISED 60"]
     assert await farm.series("precipitationTotal", [110.2] * 4, first=70, every=10) == ["CLEARED 100"]
 
@@ -202,6 +202,8 @@ async def test_a_checkpoint_respects_the_rules_that_changed_since_the_worker_rea
 async def test_a_rule_without_a_channel_follows_the_worst_sensor_however_they_report(farm):
     await farm.send(reading(0, soilMoisture__1=50, soilMoisture__2=15, **{"pm25.24h": 99, "pm25.1": 5}))
     assert await farm.add_rule("pm25", above=35) == []
+    assert await farm.add_rule("pm25", above=4) == ["RAISED 0"]
+    assert farm.last.headline == "Mine: PM2.5 (sensor 1) at Orchard is 5 µg/m³, above 4 µg/m³."
     assert await farm.add_rule("soilMoisture", above=60) == []
     assert await farm.add_rule("soilMoisture", below=20, at="orchard") == ["RAISED 0"]
     assert farm.last.headline == "Mine: Soil moisture 2 at Orchard is 15%, below 20%."
@@ -217,3 +219,10 @@ async def test_a_rule_without_a_channel_follows_the_worst_sensor_however_they_re
         "RAISED 6",
     ]
     assert await farm.series("leak.1", [0, 0], first=96) == ["SOURCE_LOST 97"]
+
+
+@embedded_only
+async def test_a_flag_that_has_been_off_for_a_while_says_so(farm):
+    await farm.add_rule("leak", below=1, for_minutes=60)
+    assert await farm.series("leak", [0, 0], every=60) == ["RAISED 60"]
+    assert farm.last.headline == "Mine: Leak at Orchard has been absent for 1 hour."
