@@ -8,7 +8,7 @@ from core.runtime.package_data import package_data
 
 # The revision is repeated here so that a command on an up-to-date database does not have to import Alembic. A
 # test checks that it matches the migrations.
-NEWEST_REVISION = "0010"
+NEWEST_REVISION = "0006"
 
 
 def revision(connection: Connection) -> str | None:
