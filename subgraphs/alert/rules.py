@@ -18,6 +18,7 @@ from core.weather.current import STALE_AFTER
 from core.weather.rules.criteria import FORECAST_MEASUREMENTS, SUMMABLE_KINDS, checked_criterion
 from core.weather.rules.records import ID_PREFIX, Rule, RuleStatus
 from core.weather.rules.templates import TEMPLATES
+from core.weather.rules.values import CHANNEL_PATTERNS
 from stores import demand, locations
 from stores.alerts import rules
 from stores.alerts.rule_reviews import Review
@@ -161,6 +162,9 @@ class MeasurementKind:
     summable: bool = strawberry.field(description="Whether a rule may have `sumMinutes`.")
     forecastable: bool = strawberry.field(description="Whether a rule may have `forecastHours`.")
     is_flag: bool = strawberry.field(description="Whether its only values are 0 and 1.")
+    covers_channels: bool = strawberry.field(
+        description="Whether a rule without a channel watches all of a station's sensors of this kind."
+    )
 
 
 @strawberry.type
@@ -212,6 +216,7 @@ class RuleQueries:
                 summable=name in SUMMABLE_KINDS,
                 forecastable=name in FORECAST_MEASUREMENTS,
                 is_flag=kind.is_flag,
+                covers_channels=name in CHANNEL_PATTERNS,
             )
             for name, kind in measurements.MEASUREMENT_KINDS.items()
         ]

@@ -55,7 +55,7 @@ def test_a_frost_rule_in_fahrenheit_goes_from_a_stations_page_to_its_alert_and_i
     sentence = page.locator(".rule-sentence")
     expect(page.get_by_label("Source")).to_have_value(f"station:{code}")
     page.get_by_label("Dry soil").check()
-    expect(sentence).to_contain_text(re.compile(rf"soil moisture 2 at {code} stays below 20\s?% for 1\shour"))
+    expect(sentence).to_contain_text(re.compile(rf"soil moisture at {code} stays below 20\s?% for 1\shour"))
     page.get_by_label("Frost", exact=True).check()
     expect(sentence).to_contain_text(re.compile(rf"temperature at {code} is below 32\s°F"))
     page.get_by_label("Name", exact=True).fill(MARKUP)
@@ -69,11 +69,13 @@ def test_a_frost_rule_in_fahrenheit_goes_from_a_stations_page_to_its_alert_and_i
     expect(rules).to_contain_text(f"{MARKUP} Quiet")
     expect(page.get_by_text("Your alerts are not sent anywhere.")).to_be_visible()
     site.post("/v1/telemetry", key, {"temperature": -5})
-    expect(site.toasts()).to_contain_text(re.compile(f"{MARKUP} in {code} Moderate.*is 23 °F, below 33.5 °F"))
+    expect(site.toasts()).to_contain_text(
+        re.compile(f"{MARKUP} in {code} Moderate.*reached 23 °F, below 33.5 °F")
+    )
     expect(rules).to_contain_text(f"{MARKUP} In force")
     expect(page.get_by_role("link", name="Alerts 1 in force")).to_be_visible()
     site.choose_units("°C, m/s")
-    expect(in_force).to_contain_text("is -5 °C, below 0.8 °C")
+    expect(in_force).to_contain_text("reached -5 °C, below 0.8 °C")
 
     # Saving in other units must not move the threshold by rounding it.
     page.get_by_role("link", name=f"Edit {MARKUP}").click()

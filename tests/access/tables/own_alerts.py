@@ -74,6 +74,7 @@ MeasurementKind.label             anyone
 MeasurementKind.unit              anyone
 MeasurementKind.summable          anyone
 MeasurementKind.forecastable      anyone
+MeasurementKind.coversChannels    anyone
 MeasurementKind.isFlag            anyone
 WarningZone.code                  anyone
 WarningZone.name                  anyone

@@ -53,17 +53,11 @@ export function valuesOf(
   return { name, measurement, direction, threshold: String(threshold), units, severity, ...timing };
 }
 
-export function templateChoice(form, { station }) {
+export function templateChoice(form) {
   const { name: units } = currentUnits();
 
   function choose(template) {
-    if (!template) return form.set(blankValues());
-    // A station may have the sensor only with a channel, such as `soilMoisture.1`.
-    const names = station?.sensors.map(({ name }) => name).sort(compareLabels) ?? [];
-    const measurement = names.find(
-      (name) => sensorKind({ name }) === template.measurement && !template.forecastHours,
-    );
-    form.set({ ...valuesOf(template, units), ...(measurement && { measurement }), template: template.name });
+    form.set(template ? { ...valuesOf(template, units), template: template.name } : blankValues());
   }
 
   return whenLoaded(ruleTemplates(units), (templates) => [
@@ -124,7 +118,10 @@ export function conditionFields(form, { station }, measurement, kinds) {
 }
 
 function measurementField(form, station, measurement, kinds) {
-  const ofStation = station?.sensors.map(({ name }) => name) ?? [];
+  // A rule on `leak` watches `leak.1` and `leak.2` together, so it is offered beside them.
+  const ofStation = (station?.sensors ?? []).flatMap((sensor) =>
+    measurementOf(sensor.name, kinds).coversChannels ? [sensorKind(sensor), sensor.name] : [sensor.name],
+  );
   const names =
     ofStation.length > 0 ? ofStation : kinds.map(({ name }) => name).filter((name) => name !== "custom");
   const options = [...new Set([...names, measurement.name])]

@@ -62,7 +62,7 @@ export function ruleForm(rule, kinds) {
       h(
         "div",
         { class: "stack" },
-        !rule.id && templateChoice(form, subject),
+        !rule.id && templateChoice(form),
         conditionFields(form, subject, measurement, kinds),
       ),
     ),

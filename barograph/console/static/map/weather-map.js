@@ -75,6 +75,9 @@ class WeatherMap extends HTMLElement {
       zoomControl: false,
       attributionControl: false,
     });
+    // Enter marks the centre, so an arrow key must have moved it all the way before the next key is pressed.
+    if (shape?.handles)
+      this.#map.panBy = (offset) => L.Map.prototype.panBy.call(this.#map, offset, { animate: false });
     const onStatus = (outlinesFailed) => this.#emit("layerstatus", { outlinesFailed });
     const outlines = outlineLayer(L, { theme: () => this.#theme, signal, onStatus });
     this.#layers = { outlines, weather: weatherLayer(L).addTo(this.#map) };

@@ -22,7 +22,7 @@ const AREAS_QUERY = `query Areas {
 // An outline can be large, so only its area's page asks for it.
 const OUTLINES_QUERY = "query AreaOutlines { me(create: false) { areas { id geoJson } } }";
 const KINDS_QUERY =
-  "query MeasurementKinds { measurementKinds { name label unit summable forecastable isFlag } }";
+  "query MeasurementKinds { measurementKinds { name label unit summable forecastable isFlag coversChannels } }";
 const TEMPLATES_QUERY = `query RuleTemplates($units: Units!) {
   alertRuleTemplates(units: $units) { ${CONDITION_FIELDS} description }
 }`;
