@@ -44,9 +44,13 @@ def wording(
     lasting = f" for {_duration(criterion.for_minutes)}" if criterion.for_minutes else ""
     when = f"{to_datetime(finding.time, ZoneInfo(time_zone)):%a %H:%M}"
     distance = ", {} away" if finding.distance_km >= 0.1 else ""
+    # The headline keeps the value that raised the alert, so it must not claim to be the present one.
     verb, origin = {
-        Basis.MEASURED: ("is", f"Measured by {finding.source} on {when}"),
-        Basis.ESTIMATED: ("is an estimated", f"Not measured, but estimated by {finding.source} for {when}"),
+        Basis.MEASURED: ("reached", f"Measured by {finding.source} on {when}"),
+        Basis.ESTIMATED: (
+            "reached an estimated",
+            f"Not measured, but estimated by {finding.source} for {when}",
+        ),
         Basis.FORECAST: ("is forecast to reach", f"Expected from {when}, according to {finding.source}"),
     }[finding.basis]
 
@@ -59,7 +63,7 @@ def wording(
         threshold = _threshold(criterion, system)
         # Rounding can make a value look equal to the threshold that it has passed.
         if value == format_value(measurement, criterion.levels.threshold, system):
-            plain_verb = {Basis.MEASURED: "is", Basis.ESTIMATED: "is estimated to be"}
+            plain_verb = {Basis.MEASURED: "went", Basis.ESTIMATED: "was estimated to be"}
             claim = f"{plain_verb.get(finding.basis, 'is forecast to be')} just {side} {threshold}{window}"
         else:
             claim = f"{verb} {value}{window}, {side} {threshold}"

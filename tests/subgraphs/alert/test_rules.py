@@ -52,7 +52,7 @@ async def test_a_rule_keeps_its_alert_when_renamed_and_cancels_it_when_changed_o
         rule.items() >= (given | {"unit": "°F", "margin": 1.8, "status": "MEASURED", "above": None}).items()
     )
     id, alert = rule["id"], rule["activeAlert"]
-    assert alert["headline"] == "Frost: Temperature at Reef is 26.6 °F, below 33.35 °F."
+    assert alert["headline"] == "Frost: Temperature at Reef reached 26.6 °F, below 33.35 °F."
     assert await call(LIST) == [{"alertRules": [rule]}]
 
     renamed = (await call(UPDATE, id=id, input=given | {"name": "Ice"}))["activeAlert"]

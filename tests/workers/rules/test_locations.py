@@ -86,7 +86,7 @@ async def test_without_a_station_a_rule_uses_the_models_estimate_and_says_so(far
     await farm.add_rule("temperature", below=0, at="town")
     assert await farm.send(forecast(0, temperature={2: -2, 3: -2})) == []
     assert await farm.at(120) == ["RAISED 120"]
-    assert farm.last.headline == "Mine: Temperature at Town is an estimated -2 °C, below 0 °C."
+    assert farm.last.headline == "Mine: Temperature at Town reached an estimated -2 °C, below 0 °C."
     assert await farm.at(200) == await farm.at(240) == []
     assert await farm.at(255) == ["CLEARED 255"]
     await farm.send(reading(256, temperature=5))

@@ -23,11 +23,11 @@ async def test_a_value_that_wobbles_around_the_threshold_is_one_alert(farm):
     await farm.add_rule("temperature", below=32, units="IMPERIAL")
     assert await farm.series("temperature", [3, 0]) == []
     assert await farm.series("temperature", [-1, 0.2, -0.1, 0.9, -2], first=2) == ["RAISED 2"]
-    assert farm.last.headline == "Mine: Temperature at Orchard is 30.2 °F, below 32 °F."
-    assert farm.last.in_units("METRIC").headline == "Mine: Temperature at Orchard is -1 °C, below 0 °C."
+    assert farm.last.headline == "Mine: Temperature at Orchard reached 30.2 °F, below 32 °F."
+    assert farm.last.in_units("METRIC").headline == "Mine: Temperature at Orchard reached -1 °C, below 0 °C."
     assert farm.last.description == "Measured by orchard on Fri 00:02."
     assert await farm.series("temperature", [1, 0.5, -0.01], first=7) == ["CLEARED 7", "RAISED 9"]
-    assert farm.last.headline == "Mine: Temperature at Orchard is just below 32 °F."
+    assert farm.last.headline == "Mine: Temperature at Orchard went just below 32 °F."
 
 
 @embedded_only
@@ -71,7 +71,7 @@ async def test_a_total_includes_the_rain_before_the_rule_was_created(farm):
     await farm.series("precipitationTotal", [100, 104, 0, 104, 108], every=10)
     assert await farm.add_rule("precipitation", above=10, sum_minutes=60) == []
     assert await farm.series("precipitationTotal", [110, 110.2], first=50, every=10) == ["RAISED 60"]
-    assert farm.last.headline == "Mine: Precipitation at Orchard is 10.2 mm within 1 hour, above 10 mm."
+    assert farm.last.headline == "Mine: Precipitation at Orchard reached 10.2 mm within 1 hour, above 10 mm."
     assert await farm.add_rule("precipitation", above=10, sum_minutes=120) == ["RAISED 60"]
     assert await farm.series("precipitationTotal", [110.2] * 4, first=70, every=10) == ["CLEARED 100"]
 
@@ -203,10 +203,10 @@ async def test_a_rule_without_a_channel_follows_the_worst_sensor_however_they_re
     await farm.send(reading(0, soilMoisture__1=50, soilMoisture__2=15, **{"pm25.24h": 99, "pm25.1": 5}))
     assert await farm.add_rule("pm25", above=35) == []
     assert await farm.add_rule("pm25", above=4) == ["RAISED 0"]
-    assert farm.last.headline == "Mine: PM2.5 (sensor 1) at Orchard is 5 µg/m³, above 4 µg/m³."
+    assert farm.last.headline == "Mine: PM2.5 (sensor 1) at Orchard reached 5 µg/m³, above 4 µg/m³."
     assert await farm.add_rule("soilMoisture", above=60) == []
     assert await farm.add_rule("soilMoisture", below=20, at="orchard") == ["RAISED 0"]
-    assert farm.last.headline == "Mine: Soil moisture 2 at Orchard is 15%, below 20%."
+    assert farm.last.headline == "Mine: Soil moisture 2 at Orchard reached 15%, below 20%."
     assert await farm.send(reading(1, soilMoisture__1=61)) == ["RAISED 1"]
 
     await farm.add_rule("leak", above=0)
