@@ -2,8 +2,9 @@
 and how much it delays a station's readings.
 
 Each subscriber has a webhook, which a bare ASGI app answers, so sending competes with queueing. They are all
-in one city, or spread over 1,000 towns. The baseline for the time is one SQL statement that copies a row for
-each of them. The baseline for a reading's delay is the same server before the warning.
+in one city, and then spread over 1,000 towns; each result is the worse of the two. The baseline for the time
+is one SQL statement that copies a row for each of them. The baseline for a reading's delay is the same server
+before the warning.
 """
 
 import asyncio
@@ -32,7 +33,7 @@ from stores.deliveries import endpoints, fanout, queue
 from stores.deliveries.endpoints import Endpoint
 from tests.support.deployment import open_client
 
-TOWNS = {"in one city": 1, "in 1,000 towns": 1000}
+TOWN_COUNTS = (1, 1000)
 TARGET_SECONDS = 10
 TARGET_GROWTH_MB = 100
 # A reading counts as delayed if it takes this much longer to be acknowledged, or to be visible.
@@ -93,7 +94,7 @@ async def send_readings(client, code, key, delays):
                 await asyncio.sleep(READING_INTERVAL_SECONDS)
 
 
-async def run(deployment, keys, count, url, case):
+async def run(deployment, keys, count, url, mode):
     code, key = keys.popitem()
     await warm_up(deployment, code, key)
     pid = deployment.processes.get("workers", deployment.processes["gateway"]).pid
@@ -124,7 +125,7 @@ async def run(deployment, keys, count, url, case):
 
     results = [
         Result(
-            f"Warning queued for {count:,} {case}",
+            f"Warning queued for {count:,} subscribers, {mode}",
             "s",
             queued_seconds,
             f"under {TARGET_SECONDS} s",
@@ -132,22 +133,22 @@ async def run(deployment, keys, count, url, case):
             "One SQL statement",
             copy_seconds,
         ),
-        Result(f"Warning sent to {count:,} {case}", "s", sent_seconds, NO_TARGET, True),
+        Result(f"Warning sent to {count:,} subscribers, {mode}", "s", sent_seconds, NO_TARGET, True),
         Result(
-            f"Peak memory growth, {case}",
+            f"Peak memory growth, {mode}",
             "MB",
             growth,
             f"under {TARGET_GROWTH_MB} MB",
             growth < TARGET_GROWTH_MB,
         ),
     ]
-    phases = {"queueing": delays[quiet_count:queueing_count], "sending": delays[queueing_count:]}
-    for phase, busy in phases.items():
-        for column, stage in enumerate(("acknowledged", "visible")):
-            ours, before = (p95(delay[column] for delay in part) for part in (busy, delays[:quiet_count]))
-            target, is_met = f"under {TARGET_DELAY_MS} ms more", ours < before + TARGET_DELAY_MS
-            name = f"Reading {stage} while {phase}, p95, {case}"
-            results.append(Result(name, "ms", ours, target, is_met, "Before the warning", before))
+    phases = (delays[quiet_count:queueing_count], delays[queueing_count:])
+    for column, stage in enumerate(("acknowledged", "visible")):
+        before = p95(delay[column] for delay in delays[:quiet_count])
+        ours = max(p95(delay[column] for delay in phase) for phase in phases)
+        target, is_met = f"under {TARGET_DELAY_MS} ms more", ours < before + TARGET_DELAY_MS
+        name = f"Reading {stage} meanwhile, p95, {mode}"
+        results.append(Result(name, "ms", ours, target, is_met, "Before the warning", before))
     return results
 
 
@@ -156,17 +157,17 @@ def p95(values):
 
 
 def measure(mode: str, quick: bool) -> list[Result]:
-    results = []
+    runs = []
     overrides = {"delivery_allowed_networks": ["127.0.0.1"], "rate_limit_station": "off"}
-    for spread, towns in TOWNS.items():
+    for towns in TOWN_COUNTS:
         with (
             NamedTemporaryFile() as answer,
             run_server([sys.executable, "-m", "benchmarks.peers.bare_asgi", answer.name]) as receiver,
             running_installation(mode, towns + 1, **overrides) as (deployment, keys),
         ):
             count = 10_000 if quick else 100_000
-            results += uvloop.run(run(deployment, keys, count, receiver.url, f"{spread}, {mode}"))
-    return results
+            runs.append(uvloop.run(run(deployment, keys, count, receiver.url, mode)))
+    return [max(results, key=lambda result: result.ours) for results in zip(*runs, strict=True)]
 
 
 if __name__ == "__main__":

@@ -23,6 +23,8 @@ CASES = (
     "disk",
     "reading_cpu",
     "storm",
+    "rules",
+    "fanout",
     "batches",
     "decade",
     "scale",
