@@ -182,12 +182,14 @@ function defaultName({ label }) {
 }
 
 /** Returns the API's `AlertRuleInput`, or throws the first problem. */
-function toInput(form, { place, station }, measurement) {
-  if (!place || (form.stationId && !station))
+function toInput(form, { place }, measurement) {
+  // The form has the ids from the start, so it can be saved while the place or station is still loading.
+  const [stationId, locationId] = [form.stationId, place?.id ?? form.placeId];
+  if (!stationId && !locationId)
     throw fieldError("rule-place", "Search for a place, and choose it from the list.");
   const condition = checkedCondition(form, measurement);
-  // A station has no forecast of its own.
-  const subject = station && !condition.forecastHours ? { stationId: station.id } : { locationId: place.id };
+  // A station has no forecast of its own, so its place's is used.
+  const subject = stationId && !(condition.forecastHours && locationId) ? { stationId } : { locationId };
   return {
     name: form.name.trim() || defaultName(measurement),
     severity: form.severity,
