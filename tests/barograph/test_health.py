@@ -144,7 +144,7 @@ async def test_a_warning_that_cannot_be_matched_to_locations_is_reported_until_i
 async def test_a_periodic_job_with_a_missing_column_is_reported_too(connections, command):
     await run_sql(connections, "ALTER TABLE delivery_progress RENAME COLUMN position TO gone")
     async with running_process(connections, "worker:deliveries") as readiness:
-        await wait_for_status(command, 1, "FAULT worker error job deliveries: ", "no such column")
+        await wait_for_status(command, 1, "FAULT worker error job deliveries-sender: ", "no such column")
         await wait_for_readiness(readiness, unavailable=["worker:deliveries"])
 
 

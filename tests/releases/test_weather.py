@@ -43,6 +43,8 @@ MAY_DIFFER = (
     # it.
     "LOW_BATTERY id",
     "LOW_BATTERY episodeId",
+    # Release 1 kept a storm's first gust in its headline. The current code reports the highest.
+    "HIGH_WIND headline",
 )
 
 
