@@ -166,7 +166,10 @@ def test_a_slow_provider_shows_a_loading_state_and_the_forecast_then_appears_by_
     page, notice = live.open(f"place/{TOKYO}"), live.card("Forecast status")
     expect(page.get_by_role("heading", level=1)).to_have_text("Tokyo")
     expect(notice).to_have_text("Fetching the forecast…")
-    expect(live.card("Coming days").get_by_role("radio")).to_have_count(16)
+    days = live.card("Coming days").get_by_role("radio")
+    expect(days.first).to_be_attached()
+    # The provider's data ends at a UTC midnight, so the last day is incomplete while Tokyo's date is ahead.
+    assert days.count() in (15, 16)
     expect(live.card("Observed and forecast hours").get_by_role("slider")).to_be_visible()
     expect(notice).to_be_hidden()
 
