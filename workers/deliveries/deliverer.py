@@ -14,7 +14,6 @@ from sqlalchemy import Connection
 from core import clock
 from core.clock import SECOND, Millis
 from core.connections import Connections
-from core.database.sqlite import SqliteDatabase
 from core.errors import UnavailableError
 from core.runtime.tasks import keep_running, stop, with_timeout
 from core.weather.alerts import ALERTS
@@ -38,7 +37,7 @@ CLAIM_MARGIN = 5 * SECOND
 # How long a shutdown may take to record the outcomes and release the claims.
 SHUTDOWN_SECONDS = 1.0
 # While many events wait to be queued, queueing has this long between two rounds of sending.
-QUEUEING_SECONDS = 0.5
+QUEUEING_SECONDS = 1.5
 # SQLite has only one writer. While readings arrive, each step of queueing is followed by a pause that is long
 # enough for a reading to pass through all its writes.
 SQLITE_PAUSE_SECONDS = 0.012
@@ -116,8 +115,7 @@ class Deliverer:
         while await self._database.write(fanout.step, messages.event_body, clock.now()):
             if time.monotonic() > until or not await self._database.read(fanout.has_work):
                 return
-            must_pause = isinstance(self._database, SqliteDatabase) and self._log.has_recent_appends()
-            await asyncio.sleep(SQLITE_PAUSE_SECONDS if must_pause else 0)
+            await asyncio.sleep(SQLITE_PAUSE_SECONDS if self._log.has_recent_appends() else 0)
         await asyncio.sleep(BUSY_SECONDS)
 
     def _record_and_claim(
