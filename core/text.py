@@ -1,4 +1,4 @@
-"""Decides whether a user's text, such as a name or a post, shows anything to its readers."""
+"""Decides whether a user's text, such as a name or a post, shows anything, and whether it is one line."""
 
 import re
 import unicodedata
@@ -14,6 +14,12 @@ _BLANK = re.compile(
     "[\u115f\u1160\u3164\uffa0\u2800\ufffc\U00013441\U00013442\U00016fe4\U0001d159"
     "\u2065\ufff0-\ufff8\U000e0000-\U000e0fff]"
 )
+# It includes line separators, and the overrides of direction that would reverse the text that follows a name.
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def has_control_character(text: str) -> bool:
+    return _CONTROL_CHARACTER.search(text) is not None
 
 
 def has_visible_character(text: str) -> bool:

@@ -2,7 +2,6 @@
 
 import asyncio
 import secrets
-import unicodedata
 from typing import NamedTuple
 
 import strawberry
@@ -10,7 +9,7 @@ from msgspec.structs import replace
 
 from core import clock, work
 from core.errors import BadInputError
-from core.text import check_visible
+from core.text import check_visible, has_control_character
 from core.weather.areas.records import ID_PREFIX, Area, Circle, Shape
 from core.weather.warnings.bulletins import zone_code
 from core.weather.warnings.shapes import Bounds
@@ -123,9 +122,10 @@ def _towns_to_sample(shape: Shape, largest_first: list[Location]) -> list[str]:
 
 def _checked_name(text: str) -> str:
     name = text.strip()
-    # These categories are the control characters, surrogates, and line and paragraph separators.
-    if not 0 < len(name) <= MAX_NAME or {"Cc", "Cs", "Zl", "Zp"} & set(map(unicodedata.category, name)):
-        raise BadInputError(f"`name` must be one line of 1 to {MAX_NAME} characters")
+    if not 0 < len(name) <= MAX_NAME or has_control_character(name):
+        raise BadInputError(
+            f"`name` must be one line of 1 to {MAX_NAME} characters, without control characters"
+        )
     check_visible("`name`", name)
     return name
 

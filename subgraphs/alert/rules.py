@@ -1,9 +1,8 @@
 """Users' alert rules: their GraphQL types, queries and mutations."""
 
-import re
 import secrets
 from collections.abc import Callable
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import strawberry
 from sqlalchemy import Connection
@@ -12,7 +11,7 @@ from core import clock, work
 from core.clock import Millis
 from core.errors import BadInputError
 from core.rates.rate import Rate
-from core.text import check_visible
+from core.text import check_visible, has_control_character
 from core.weather import measurements
 from core.weather.current import STALE_AFTER
 from core.weather.rules.criteria import FORECAST_MEASUREMENTS, SUMMABLE_KINDS, checked_criterion
@@ -27,18 +26,14 @@ from stores.users import profiles
 from subgraphs.alert.types import Alert, Info, Location
 from subgraphs.shared.access import require_self, require_user, signed_in
 from subgraphs.shared.alerts import Severity
-from subgraphs.shared.arguments import MAX_ID_LENGTH, checked_text
+from subgraphs.shared.arguments import MAX_ID_LENGTH, checked_text, none_if_unset
 from subgraphs.shared.errors import limit_exceeded, not_found
 from subgraphs.shared.lookups import require_locations
 from subgraphs.shared.nodes import node_id, node_key
 from subgraphs.shared.schema import assumed_size
 from subgraphs.shared.weather import Units
 
-T = TypeVar("T")
-
 MAX_NAME_LENGTH = 100
-# It includes line separators, and the overrides of direction that would reverse the rest of a headline.
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # Starting a rule replays its source's recent readings, and live ones wait meanwhile.
 SAVES = Rate(300, 3600)
 # The charges to the request's CPU budget, in units of about one microsecond.
@@ -306,9 +301,9 @@ def _checked_input(input: AlertRuleInput) -> Callable[[Connection, str, Millis],
     """Validates what needs no database, and returns a function that builds the rule for a user."""
     name = checked_text("name", input.name, MAX_NAME_LENGTH).strip()
     check_visible("`name`", name)
-    if _CONTROL_CHARACTER.search(name):
+    if has_control_character(name):
         raise BadInputError("`name` must be one line, without control characters")
-    location_id, station_id = _given(input.location_id), _given(input.station_id)
+    location_id, station_id = none_if_unset(input.location_id), none_if_unset(input.station_id)
     if (location_id is None) == (station_id is None):
         raise BadInputError("give exactly one of `locationId` and `stationId`")
     target = checked_text(
@@ -316,12 +311,12 @@ def _checked_input(input: AlertRuleInput) -> Callable[[Connection, str, Millis],
     )
     criterion = checked_criterion(
         input.measurement,
-        above=_given(input.above),
-        below=_given(input.below),
+        above=none_if_unset(input.above),
+        below=none_if_unset(input.below),
         units=input.units.value,
         for_minutes=input.for_minutes,
-        sum_minutes=_given(input.sum_minutes),
-        forecast_hours=_given(input.forecast_hours),
+        sum_minutes=none_if_unset(input.sum_minutes),
+        forecast_hours=none_if_unset(input.forecast_hours),
     )
 
     def build(connection: Connection, user: str, now: Millis) -> Rule:
@@ -338,10 +333,6 @@ def _checked_input(input: AlertRuleInput) -> Callable[[Connection, str, Millis],
         )
 
     return build
-
-
-def _given(value: T | None) -> T | None:
-    return None if value is strawberry.UNSET else value
 
 
 def _active_station(connection: Connection, code: str) -> registry.Station:

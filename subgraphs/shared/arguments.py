@@ -1,6 +1,12 @@
 """Validates the text and number arguments of fields. Each error names the invalid argument."""
 
+from typing import TypeVar
+
+import strawberry
+
 from core.errors import BadInputError
+
+T = TypeVar("T")
 
 MAX_ID_LENGTH = 200
 
@@ -17,3 +23,7 @@ def checked_text(name: str, text: str, max_length: int) -> str:
 def checked_range(name: str, value: float, lowest: float, highest: float) -> None:
     if not lowest <= value <= highest:
         raise BadInputError(f"`{name}` must be from {lowest:,} to {highest:,}, not {value:,}")
+
+
+def none_if_unset(value: T | None) -> T | None:
+    return None if value is strawberry.UNSET else value

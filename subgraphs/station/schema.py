@@ -13,7 +13,7 @@ import strawberry
 
 from stores.stations import registration, registry
 from subgraphs.shared.access import operators_only, require_operator
-from subgraphs.shared.arguments import checked_range
+from subgraphs.shared.arguments import checked_range, none_if_unset
 from subgraphs.shared.errors import not_found
 from subgraphs.shared.schema import assumed_size, sliced_by, subgraph_schema
 from subgraphs.station.arguments import MAX_PAGE, decode_cursor
@@ -99,7 +99,7 @@ class Mutation:
     ) -> Station:
         require_operator(info)
         connections = info.context.connections
-        interval = None if seconds is strawberry.UNSET else seconds
+        interval = none_if_unset(seconds)
         await _or_not_found(
             connections.database.write(registration.set_report_every, connections.log, id, interval)
         )

@@ -2,7 +2,7 @@
 background workers.
 """
 
-from typing import Self, TypeVar
+from typing import Self
 
 import strawberry
 
@@ -11,12 +11,12 @@ from core.events.changes import tag
 from stores.bookkeeping import lags
 from stores.stations import registry
 from stores.stations.registration import Registration, choose_location
+from subgraphs.shared.arguments import none_if_unset
 from subgraphs.shared.nodes import Node, PageInfo, node_id, node_key, page_info
 from subgraphs.shared.schema import MAX_INT, DateTime, assumed_size
 from subgraphs.station.arguments import encode_cursor
 from subgraphs.station.loaders import Loaders
 
-T = TypeVar("T")
 Info = strawberry.Info[Loaders, None]
 
 
@@ -113,11 +113,11 @@ class StationInput:
     def registration(self) -> Registration:
         """Builds the request to register the station, at an existing location or at a new one."""
         name, point = (
-            _none_if_unset(self.name),
-            (_none_if_unset(self.latitude), _none_if_unset(self.longitude)),
+            none_if_unset(self.name),
+            (none_if_unset(self.latitude), none_if_unset(self.longitude)),
         )
         location = choose_location(
-            self.id, _none_if_unset(self.location_id), name, point, _none_if_unset(self.time_zone)
+            self.id, none_if_unset(self.location_id), name, point, none_if_unset(self.time_zone)
         )
         if location is None:
             raise BadInputError("give either `locationId`, or `name` with `latitude` and `longitude`")
@@ -149,7 +149,3 @@ class ConsumerLag:
     def from_record(cls, record: lags.ConsumerLag) -> Self:
         waiting, overdue = (min(count, MAX_INT) for count in (record.lag.waiting, record.lag.overdue))
         return cls(consumer=record.consumer, topic=record.topic, waiting=waiting, overdue=overdue)
-
-
-def _none_if_unset(value: T | None) -> T | None:
-    return None if value is strawberry.UNSET else value

@@ -65,6 +65,7 @@ async def test_bad_input_is_refused_with_the_cause(world):
         ({"near": NEAR, "zones": ["A1"]}, "exactly one of"),
         ({"near": NEAR, "name": " "}, "`name` must be one line"),
         ({"near": NEAR, "name": "a\nb"}, "`name` must be one line"),
+        ({"near": NEAR, "name": "a\u202eb"}, "without control characters"),
         ({"near": NEAR, "name": "\u200b"}, "`name` must be visible"),
         ({"near": NEAR | {"latitude": 91}}, "`near.latitude` must be from -90 to 90"),
         ({"near": NEAR | {"radiusKm": 0}}, "`near.radiusKm` must be from 0.01 to 1,000"),
